@@ -1,0 +1,1 @@
+"""Unity's formats: protobuf messages to and from arrays, and `.demo` files."""

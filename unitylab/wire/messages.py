@@ -1,0 +1,33 @@
+"""The protobuf classes of `protos/`, built from a descriptor set.
+
+Generated stubs would tie us to one release of protobuf, and would register their names in the default pool,
+where they clash with those of `mlagents_envs`. A private pool has neither problem.
+"""
+
+from importlib import resources
+from typing import Any, TypeAlias
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+# An instance of one of the classes below. They are made at run time, so a type checker cannot see inside.
+Message: TypeAlias = Any
+
+DESCRIPTORS = descriptor_pb2.FileDescriptorSet.FromString(
+    resources.files("unitylab.wire").joinpath("messages.binpb").read_bytes()
+)
+_pool = descriptor_pool.DescriptorPool()
+for _file in DESCRIPTORS.file:
+    _pool.Add(_file)
+
+
+def _message_class(name: str) -> Any:
+    return message_factory.GetMessageClass(_pool.FindMessageTypeByName(f"communicator_objects.{name}Proto"))
+
+
+UnityMessage = _message_class("UnityMessage")
+BrainParameters = _message_class("BrainParameters")
+AgentInfo = _message_class("AgentInfo")
+AgentAction = _message_class("AgentAction")
+Observation = _message_class("Observation")
+DemonstrationMeta = _message_class("DemonstrationMeta")
+AgentInfoActionPair = _message_class("AgentInfoActionPair")
