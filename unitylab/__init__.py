@@ -1,0 +1,84 @@
+"""unitylab: learn, teach and debug reinforcement learning with Unity, one notebook cell at a time."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from unitylab.data.actions import ActionTuple
+from unitylab.data.canvas import Canvas
+from unitylab.data.episodes import Episode, Episodes
+from unitylab.data.errors import UnityLabError, UnityLabWarning
+from unitylab.data.samplers import Gaussian, MultiRange, Uniform
+from unitylab.data.specs import ActionSpec, BehaviorSpec, DimensionProperty, ObservationSpec, ObservationType
+from unitylab.data.steps import DecisionSteps, Steps, TerminalSteps
+from unitylab.envs.environment import Environment, close_all
+from unitylab.envs.rollout import rollout
+from unitylab.scenes.scene import Scene
+from unitylab.sources import open
+
+if TYPE_CHECKING:
+    from unitylab.training.ppo import PPO
+    from unitylab.training.rewards.extrinsic import Extrinsic
+    from unitylab.training.rewards.gail import GAIL
+    from unitylab.training.rewards.signal import RewardSignal
+    from unitylab.training.settings import Network
+    from unitylab.views.inspector import inspect
+    from unitylab.wire.demo import load_demo, save_demo
+
+__version__ = "0.1.0"
+
+# These bring in torch, widgets or protobuf, so each is imported when it is first used.
+_LAZY = {
+    "PPO": "training.ppo",
+    "Extrinsic": "training.rewards.extrinsic",
+    "GAIL": "training.rewards.gail",
+    "RewardSignal": "training.rewards.signal",
+    "Network": "training.settings",
+    "inspect": "views.inspector",
+    "load_demo": "wire.demo",
+    "save_demo": "wire.demo",
+}
+
+__all__ = [
+    "GAIL",
+    "PPO",
+    "ActionSpec",
+    "ActionTuple",
+    "BehaviorSpec",
+    "Canvas",
+    "DecisionSteps",
+    "DimensionProperty",
+    "Environment",
+    "Episode",
+    "Episodes",
+    "Extrinsic",
+    "Gaussian",
+    "MultiRange",
+    "Network",
+    "ObservationSpec",
+    "ObservationType",
+    "RewardSignal",
+    "Scene",
+    "Steps",
+    "TerminalSteps",
+    "Uniform",
+    "UnityLabError",
+    "UnityLabWarning",
+    "close_all",
+    "inspect",
+    "load_demo",
+    "open",
+    "rollout",
+    "save_demo",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'unitylab' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"unitylab.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Plain data that every other package shares: specs, steps, episodes, history and errors."""

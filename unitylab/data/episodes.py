@@ -1,0 +1,242 @@
+"""Recorded experience: rollouts, evaluations and demonstrations alike."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from unitylab._display import Displayable
+from unitylab.data.actions import ActionTuple
+from unitylab.data.canvas import Canvas, Painter
+from unitylab.data.columns import Array, join, take
+from unitylab.data.errors import UsageError
+from unitylab.data.extras import import_extra
+from unitylab.data.frames import Frames, as_stored
+from unitylab.data.specs import BehaviorSpec, require_fit, split_branches
+from unitylab.data.text import counted
+from unitylab.data.transitions import Moves, Trajectories
+
+
+class Episode(Displayable):
+    """One agent's episode of T transitions.
+
+    `obs` has T + 1 rows per sensor. Row t of `actions` answers observation t and earns `rewards[t]`.
+    An episode that is neither `terminated` nor `interrupted` is a recording that stopped midway.
+    """
+
+    def __init__(
+        self,
+        spec: BehaviorSpec,
+        obs: Sequence[ArrayLike],
+        actions: ActionTuple,
+        rewards: ArrayLike,
+        *,
+        terminated: bool = False,
+        interrupted: bool = False,
+        agent_id: int = 0,
+        action_mask: Sequence[ArrayLike] | None = None,
+        terms: Mapping[str, ArrayLike] | None = None,
+    ) -> None:
+        self.spec = spec
+        self.actions = actions
+        self.rewards = np.asarray(rewards, np.float32)
+        named = {"other": self.rewards} if terms is None else terms
+        self.terms = {name: np.asarray(values, np.float32) for name, values in named.items()}
+        self.original_rewards, self.original_terms = self.rewards, self.terms
+        self.terminated, self.interrupted, self.agent_id = bool(terminated), bool(interrupted), int(agent_id)
+        allowed = np.zeros((len(self) + 1, sum(spec.action_spec.discrete_branches)), bool)
+        mask = np.concatenate(action_mask, axis=-1).astype(bool) if action_mask else allowed
+        self._frames = Frames([as_stored(sensor) for sensor in obs], mask)
+        self._painter: Painter | None = None
+        self._check_shapes(allowed.shape)
+
+    @cached_property
+    def obs(self) -> list[Array]:
+        return self._frames.floats()
+
+    @property
+    def raw_obs(self) -> list[Array]:
+        """Like `obs`, but 8-bit images stay bytes."""
+        return self._frames.sensors
+
+    @property
+    def action_mask(self) -> list[Array] | None:
+        """Per branch, (T + 1, options), true where forbidden."""
+        return split_branches(self.spec.action_spec, self._frames.mask) or None
+
+    @property
+    def total_reward(self) -> float:
+        return float(self.rewards.sum(dtype=np.float64))
+
+    @property
+    def outcome(self) -> str:
+        return "finished" if self.terminated else "interrupted" if self.interrupted else "unfinished"
+
+    def picture(self, step: int = 0) -> Canvas | None:
+        """The scene at observation `step`, if the episode was played in a scene that draws itself."""
+        if self._painter is None:
+            return None
+        return self._painter({name: column[step] for name, column in self._frames.snapshot.items()})
+
+    def __len__(self) -> int:
+        return len(self.rewards)
+
+    def __getitem__(self, steps: slice) -> Episode:
+        """The same episode trimmed to a run of transitions: `episode[10:50]`."""
+        kept = range(len(self))[steps] if isinstance(steps, slice) else range(0)
+        if not kept or kept.step != 1:
+            raise UsageError(f"Trim an episode to a run of its {len(self)} steps, as in episode[:20].")
+        whole = trajectories_of([self], keep_snapshots=True)
+        frames = take(whole.frames, slice(kept.start, kept.stop + 1))
+        return episode_from(self.spec, frames, take(whole.moves, steps), self._painter)
+
+    def __repr__(self) -> str:
+        return (
+            f"Episode(agent {self.agent_id}, {counted(len(self), 'step')}, "
+            f"return {self.total_reward:.4g}, {self.outcome})"
+        )
+
+    def _check_shapes(self, mask_shape: tuple[int, ...]) -> None:
+        steps, actions = len(self), self.spec.action_spec
+        if steps == 0:
+            raise UsageError("An episode needs at least one transition.")
+        observed = [(steps + 1, *sensor.shape) for sensor in self.spec.observation_specs]
+        for name, found, wanted in [
+            ("obs", [sensor.shape for sensor in self.raw_obs], observed),
+            ("actions.continuous", self.actions.continuous.shape, (steps, actions.continuous_size)),
+            ("actions.discrete", self.actions.discrete.shape, (steps, actions.discrete_size)),
+            ("action_mask", self._frames.mask.shape, mask_shape),
+            *((f"terms[{name!r}]", values.shape, (steps,)) for name, values in self.terms.items()),
+        ]:
+            if found != wanted:
+                raise UsageError(
+                    f"With {counted(steps, 'reward')}, {name} must have shape {wanted}, not {found}."
+                )
+
+
+class Episodes(Displayable, Sequence[Episode]):
+    """Episodes of one behaviour. Slice them, add them with `+`, or `filter` them."""
+
+    def __init__(self, episodes: Iterable[Episode], spec: BehaviorSpec | None = None, name: str = "") -> None:
+        self._episodes = list(episodes)
+        if spec is None and not self._episodes:
+            raise UsageError("Give at least one episode, or a spec.")
+        self.spec = spec or self._episodes[0].spec
+        self.name = name  # the behaviour's
+        for episode in self._episodes:
+            if episode.spec is not self.spec:
+                require_fit("These episodes", self.spec, "The added episode", episode.spec)
+
+    @property
+    def returns(self) -> Array:
+        return np.array([episode.total_reward for episode in self])
+
+    @property
+    def lengths(self) -> Array:
+        return np.array([len(episode) for episode in self], int)
+
+    @property
+    def mean_return(self) -> float:
+        return float(self.returns.mean()) if self._episodes else float("nan")
+
+    def filter(self, fn: Callable[[Episode], object]) -> Episodes:
+        """The episodes for which `fn` is true."""
+        return Episodes(filter(fn, self), self.spec, self.name)
+
+    def to_frame(self) -> Any:
+        """A pandas table with one row per episode, and a column for each term's total."""
+        rows = [
+            {
+                "agent_id": episode.agent_id,
+                "length": len(episode),
+                "return": episode.total_reward,
+                "original_return": episode.original_rewards.sum(dtype=np.float64),
+                "terminated": episode.terminated,
+                "interrupted": episode.interrupted,
+                **{f"term/{name}": values.sum(dtype=np.float64) for name, values in episode.terms.items()},
+            }
+            for episode in self
+        ]
+        return import_extra("pandas", "to_frame()").DataFrame(rows).fillna(0)
+
+    @overload
+    def __getitem__(self, index: int) -> Episode: ...
+    @overload
+    def __getitem__(self, index: slice) -> Episodes: ...
+    def __getitem__(self, index: int | slice) -> Episode | Episodes:
+        if isinstance(index, slice):
+            return Episodes(self._episodes[index], self.spec, self.name)
+        return self._episodes[index]
+
+    def __iter__(self) -> Iterator[Episode]:
+        return iter(self._episodes)
+
+    def __len__(self) -> int:
+        return len(self._episodes)
+
+    def __add__(self, other: Iterable[Episode]) -> Episodes:
+        return Episodes([*self, *other], self.spec, self.name)
+
+    def __repr__(self) -> str:
+        if not self._episodes:
+            return "Episodes(none)"
+        return (
+            f"Episodes({counted(len(self), 'episode')}, {counted(int(self.lengths.sum()), 'step')}, "
+            f"mean return {self.mean_return:.4g} ± {self.returns.std():.2g})"
+        )
+
+
+def episode_from(spec: BehaviorSpec, frames: Frames, moves: Moves, painter: Painter | None) -> Episode:
+    """The episode made of one trajectory."""
+    episode = Episode(
+        spec,
+        frames.sensors,
+        moves.actions,
+        moves.reward,
+        terminated=moves.terminated[-1],
+        interrupted=moves.interrupted[-1],
+        agent_id=moves.agent_id[0],
+        terms=moves.terms,
+    )
+    episode.original_rewards, episode.original_terms = moves.original_reward, moves.original_terms
+    episode._frames, episode._painter = frames, painter
+    return episode
+
+
+def split_episodes(spec: BehaviorSpec, runs: Trajectories, painter: Painter | None) -> list[Episode]:
+    """One episode per trajectory."""
+    episodes = []
+    for start, length in zip(runs.starts.tolist(), runs.lengths.tolist(), strict=True):
+        frames = take(runs.frames, slice(runs.frame_of[start], runs.frame_of[start] + length + 1))
+        episodes.append(episode_from(spec, frames, take(runs.moves, slice(start, start + length)), painter))
+    return episodes
+
+
+def trajectories_of(episodes: Sequence[Episode], keep_snapshots: bool = False) -> Trajectories:
+    """At least one episode, laid end to end for batched work."""
+    frames, moves = [], []
+    for number, episode in enumerate(episodes):
+        steps = np.arange(len(episode))
+        last = steps == steps[-1]
+        frames.append(episode._frames if keep_snapshots else Frames(episode.raw_obs, episode._frames.mask))
+        moves.append(
+            Moves(
+                actions=episode.actions,
+                reward=episode.rewards,
+                terms=episode.terms,
+                original_reward=episode.original_rewards,
+                original_terms=episode.original_terms,
+                group_reward=np.zeros_like(episode.rewards),
+                terminated=last & episode.terminated,
+                interrupted=last & episode.interrupted,
+                agent_id=np.full(len(steps), episode.agent_id),
+                episode=np.full(len(steps), number),
+                step=steps,
+                slot=np.zeros_like(steps),
+            )
+        )
+    return Trajectories(join(frames), join(moves), np.array([len(episode) for episode in episodes]))

@@ -1,0 +1,50 @@
+"""What agents saw, one row per agent or per moment."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from unitylab.data.columns import Array, as_float, grown
+
+
+def as_stored(sensor: ArrayLike) -> Array:
+    """A batch of one sensor as it is kept: 8-bit images stay bytes, all else is float32."""
+    array = np.asarray(sensor)
+    return array if array.dtype == np.uint8 and array.ndim == 4 else array.astype(np.float32, copy=False)
+
+
+@dataclass(eq=False)
+class Frames:
+    sensors: list[Array]  # as stored
+    mask: Array  # (rows, options of all branches), true where forbidden
+    snapshot: dict[str, Array] = field(default_factory=dict)  # a scene's own state, for drawing it later
+
+    def __len__(self) -> int:
+        return len(self.mask)
+
+    def floats(self) -> list[Array]:
+        return [as_float(sensor) for sensor in self.sensors]
+
+    def put(self, rows: Array, frames: Frames) -> None:
+        """Overwrite the chosen rows."""
+        for index, sensor in enumerate(frames.sensors):
+            if sensor.dtype == self.sensors[index].dtype:
+                self.sensors[index][rows] = sensor
+            else:
+                self.sensors[index] = as_float(self.sensors[index])
+                self.sensors[index][rows] = as_float(sensor)
+        if self.mask.size:
+            self.mask[rows] = frames.mask
+        for name, column in frames.snapshot.items():
+            self.snapshot[name][rows] = column
+
+    def grown(self, length: int) -> Frames:
+        """A copy with blank rows added to reach `length`."""
+        return Frames(
+            [grown(sensor, length) for sensor in self.sensors],
+            grown(self.mask, length),
+            {name: grown(column, length) for name, column in self.snapshot.items()},
+        )

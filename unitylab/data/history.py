@@ -1,0 +1,79 @@
+"""The record of a model's training."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, overload
+
+import numpy as np
+
+from unitylab._display import Displayable, views
+from unitylab.data.columns import Array
+from unitylab.data.errors import unknown_name
+from unitylab.data.extras import import_extra
+from unitylab.data.text import counted
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Something that happened at a point of training, such as the start of a cell."""
+
+    steps: int
+    kind: str
+    text: str = ""
+
+
+class History(Displayable):
+    """One record of named numbers per update. `history["mean_return"]` is a column, `history[-1]` a record."""
+
+    def __init__(self) -> None:
+        self.records: list[dict[str, float]] = []
+        self.marks: list[Mark] = []
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(name for record in self.records for name in record))
+
+    @overload
+    def __getitem__(self, key: str) -> Array: ...
+    @overload
+    def __getitem__(self, key: int) -> dict[str, float]: ...
+    def __getitem__(self, key: str | int) -> Array | dict[str, float]:
+        """A column is NaN where an update lacks it: `mean_return` when no episode ended, for example."""
+        if not isinstance(key, str):
+            return self.records[key]
+        if self.records and key not in self:
+            raise unknown_name("column", key, self.columns)
+        return np.array([record.get(key, math.nan) for record in self.records])
+
+    def __contains__(self, name: object) -> bool:
+        return any(name in record for record in self.records)
+
+    def __iter__(self) -> Iterator[dict[str, float]]:
+        return iter(self.records)
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def latest(self, name: str) -> float:
+        """The most recent value of a column, or NaN if it has none yet."""
+        values = (record.get(name, math.nan) for record in reversed(self.records))
+        return next((value for value in values if not math.isnan(value)), math.nan)
+
+    def to_frame(self) -> Any:
+        """A pandas table with one row per update."""
+        return import_extra("pandas", "to_frame()").DataFrame(self.records)
+
+    def plot(self, *columns: str) -> Any:
+        """A matplotlib figure of the named columns, or of the usual ones."""
+        return views("figures").plot_history(self, columns)
+
+    def __repr__(self) -> str:
+        if not self.records:
+            return "History(no updates yet)"
+        return (
+            f"History({counted(len(self), 'update')}, {counted(int(self.latest('steps')), 'step')}; "
+            f"columns: {', '.join(self.columns)})"
+        )

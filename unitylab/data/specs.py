@@ -1,0 +1,172 @@
+"""What a behaviour's agents observe and how they act."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum, IntFlag
+
+import numpy as np
+
+from unitylab._display import Displayable
+from unitylab.data.actions import ActionTuple
+from unitylab.data.columns import Array
+from unitylab.data.errors import SpecMismatchError, UsageError, whole_number
+
+
+class DimensionProperty(IntFlag):
+    UNSPECIFIED = 0
+    NONE = 1
+    TRANSLATIONAL_EQUIVARIANCE = 2
+    VARIABLE_SIZE = 4
+
+
+class ObservationType(Enum):
+    DEFAULT = 0
+    GOAL_SIGNAL = 1
+
+
+_PLAIN, _SPATIAL = DimensionProperty.NONE, DimensionProperty.TRANSLATIONAL_EQUIVARIANCE
+
+
+@dataclass(frozen=True)
+class ObservationSpec:
+    """One sensor. Images have the shape (channels, height, width).
+
+    `stack` says how many frames the sensor holds, oldest first, and `labels` names the values of one frame.
+    Both are for display only.
+    """
+
+    shape: tuple[int, ...]
+    dimension_property: tuple[DimensionProperty, ...] = ()
+    observation_type: ObservationType = ObservationType.DEFAULT
+    name: str = ""
+    labels: Sequence[str] = field(default=(), compare=False, kw_only=True)
+    stack: int = field(default=1, compare=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        shape = tuple(whole_number("A sensor's size", size, 0) for size in np.atleast_1d(self.shape).tolist())
+        usual = (_PLAIN, _SPATIAL, _SPATIAL) if len(shape) == 3 else (_PLAIN,) * len(shape)
+        object.__setattr__(self, "shape", shape)
+        object.__setattr__(self, "dimension_property", tuple(self.dimension_property) or usual)
+        object.__setattr__(self, "labels", tuple(self.labels))
+        if self.labels and len(self.labels) * self.stack != shape[-1]:
+            raise UsageError(
+                f"Sensor {self.name!r} has {shape[-1]} values in {self.stack} frame(s), "
+                f"but {len(self.labels)} labels. Give one label for each value of a frame."
+            )
+
+    @property
+    def is_image(self) -> bool:
+        return len(self.shape) == 3
+
+    @property
+    def is_goal(self) -> bool:
+        return self.observation_type == ObservationType.GOAL_SIGNAL
+
+    def __str__(self) -> str:
+        return f"{self.name} ({'×'.join(map(str, self.shape))})".lstrip()
+
+
+@dataclass(frozen=True)
+class ActionSpec:
+    """`continuous_size` values from -1 to 1, and one choice from each of `discrete_branches`.
+
+    For display, `labels` names the continuous values and `option_labels` names each branch's options.
+    """
+
+    continuous_size: int = 0
+    discrete_branches: tuple[int, ...] = ()
+    labels: Sequence[str] = field(default=(), compare=False, kw_only=True)
+    option_labels: Sequence[Sequence[str]] = field(default=(), compare=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        branches = tuple(whole_number("A branch's size", size) for size in self.discrete_branches)
+        object.__setattr__(self, "discrete_branches", branches)
+        object.__setattr__(self, "continuous_size", whole_number("continuous_size", self.continuous_size, 0))
+        if self.labels and len(self.labels) != self.continuous_size:
+            raise UsageError(f"Give {self.continuous_size} labels, one for each continuous action.")
+        if self.option_labels and tuple(map(len, self.option_labels)) != branches:
+            raise UsageError(f"Give option_labels one list for each branch, of the sizes {branches}.")
+
+    @staticmethod
+    def create_continuous(continuous_size: int) -> ActionSpec:
+        return ActionSpec(continuous_size)
+
+    @staticmethod
+    def create_discrete(discrete_branches: Sequence[int]) -> ActionSpec:
+        return ActionSpec(0, tuple(discrete_branches))
+
+    @staticmethod
+    def create_hybrid(continuous_size: int, discrete_branches: Sequence[int]) -> ActionSpec:
+        return ActionSpec(continuous_size, tuple(discrete_branches))
+
+    @property
+    def discrete_size(self) -> int:
+        return len(self.discrete_branches)
+
+    def is_continuous(self) -> bool:
+        return self.continuous_size > 0 and self.discrete_size == 0
+
+    def is_discrete(self) -> bool:
+        return self.continuous_size == 0 and self.discrete_size > 0
+
+    def empty_action(self, n_agents: int) -> ActionTuple:
+        return ActionTuple(
+            np.zeros((n_agents, self.continuous_size), np.float32),
+            np.zeros((n_agents, self.discrete_size), np.int32),
+        )
+
+    def random_action(self, n_agents: int) -> ActionTuple:
+        """Uniform actions from numpy's global generator. Unlike the policy "random", it ignores masks."""
+        return ActionTuple(
+            np.random.uniform(-1, 1, (n_agents, self.continuous_size)),  # noqa: NPY002
+            np.random.random((n_agents, self.discrete_size)) * self.discrete_branches // 1,  # noqa: NPY002
+        )
+
+    def __str__(self) -> str:
+        parts = [f"{self.continuous_size} continuous"] if self.continuous_size else []
+        if self.discrete_branches:
+            parts.append(f"discrete branches ({', '.join(map(str, self.discrete_branches))})")
+        return " and ".join(parts) or "none"
+
+
+@dataclass(frozen=True, repr=False)
+class BehaviorSpec(Displayable):
+    """The sensors, in order, and the actions that a behaviour's agents share."""
+
+    observation_specs: Sequence[ObservationSpec]
+    action_spec: ActionSpec
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "observation_specs", list(self.observation_specs))
+
+    def __hash__(self) -> int:
+        return hash((*self.observation_specs, self.action_spec))
+
+    def __str__(self) -> str:
+        sensors = ", ".join(map(str, self.observation_specs)) or "none"
+        return f"observations: {sensors}; actions: {self.action_spec}"
+
+    def __repr__(self) -> str:
+        return f"BehaviorSpec({self})"
+
+
+def split_branches(spec: ActionSpec, options: Array) -> list[Array]:
+    """Columns for all options of all branches, as one array per branch."""
+    ends = np.cumsum(spec.discrete_branches, dtype=int).tolist()
+    return [options[..., end - size : end] for size, end in zip(spec.discrete_branches, ends, strict=True)]
+
+
+def fits(first: BehaviorSpec, second: BehaviorSpec) -> bool:
+    """Whether data made for one can stand in for the other. Names and labels may differ."""
+    shapes = [[sensor.shape for sensor in spec.observation_specs] for spec in (first, second)]
+    return shapes[0] == shapes[1] and first.action_spec == second.action_spec
+
+
+def require_fit(name: str, spec: BehaviorSpec, other_name: str, other: BehaviorSpec) -> None:
+    if not fits(spec, other):
+        raise SpecMismatchError(
+            f"The specs differ.\n  {name}: {spec}\n  {other_name}: {other}\n"
+            "Both need the same sensor shapes, in the same order, and the same actions."
+        )

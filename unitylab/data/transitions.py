@@ -1,0 +1,97 @@
+"""Batches of transitions: an observation, the action taken from it, and what followed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+
+from unitylab.data.actions import ActionTuple
+from unitylab.data.columns import Array, Rows, take
+from unitylab.data.frames import Frames
+from unitylab.data.text import counted
+
+
+@dataclass(eq=False, repr=False)
+class Moves:
+    """Transitions without their observations. Every array has one row per transition."""
+
+    actions: ActionTuple
+    reward: Array
+    terms: dict[str, Array]  # they sum to `reward`
+    original_reward: Array  # as the environment paid it, before any reshaping
+    original_terms: dict[str, Array]
+    group_reward: Array
+    terminated: Array  # the episode ended here, and nothing more could be earned
+    interrupted: Array  # the episode was cut off here
+    agent_id: Array
+    episode: Array  # a serial number that the episode shares with no other of its behaviour
+    step: Array  # 0 on an episode's first transition
+    slot: Array  # see DecisionSteps.slot
+
+    def __len__(self) -> int:
+        return len(self.reward)
+
+    @property
+    def ended(self) -> Array:
+        return self.terminated | self.interrupted  # type: ignore[no-any-return]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({counted(len(self), 'row')}; terms: {', '.join(self.terms)})"
+
+
+_MOVE_FIELDS = [field.name for field in fields(Moves)]
+
+
+@dataclass(eq=False, repr=False)
+class Transitions(Moves):
+    """`obs`, `actions`, `next_obs`, `reward`, `terms`, `terminated`, `interrupted` and `agent_id`, by row."""
+
+    before: Frames
+    after: Frames
+
+    @cached_property
+    def obs(self) -> list[Array]:
+        return self.before.floats()
+
+    @cached_property
+    def next_obs(self) -> list[Array]:
+        return self.after.floats()
+
+    def moves(self) -> Moves:
+        return Moves(*(getattr(self, name) for name in _MOVE_FIELDS))
+
+
+@dataclass(eq=False, repr=False)
+class Trajectories:
+    """Unbroken runs of one agent's transitions, laid end to end.
+
+    A trajectory of T transitions has T + 1 frames, so no observation is held twice.
+    """
+
+    frames: Frames
+    moves: Moves
+    lengths: Array
+
+    def __len__(self) -> int:
+        return len(self.moves)
+
+    @cached_property
+    def starts(self) -> Array:
+        """The first transition of each trajectory."""
+        return np.cumsum(self.lengths) - self.lengths  # type: ignore[no-any-return]
+
+    @cached_property
+    def frame_of(self) -> Array:
+        """For each transition, the frame that it starts from. It leads to the frame after that."""
+        return np.arange(len(self)) + np.repeat(np.arange(len(self.lengths)), self.lengths)  # type: ignore[no-any-return]
+
+    def transitions(self, rows: Rows = slice(None)) -> Transitions:
+        seen, frame = Frames(self.frames.sensors, self.frames.mask), self.frame_of[rows]
+        return Transitions(
+            **vars(take(self.moves, rows)), before=take(seen, frame), after=take(seen, frame + 1)
+        )
+
+    def __repr__(self) -> str:
+        return f"Trajectories({counted(len(self), 'transition')} in {counted(len(self.lengths), 'run')})"

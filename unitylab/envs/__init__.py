@@ -1,0 +1,1 @@
+"""Environments: the base class, agent bookkeeping, policies and rollouts."""

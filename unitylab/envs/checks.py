@@ -1,0 +1,121 @@
+"""Checks on what goes into a simulator and what comes out of it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from unitylab.data.actions import ActionTuple
+from unitylab.data.columns import Array
+from unitylab.data.errors import ActionError, SimulationError
+from unitylab.data.specs import ActionSpec, BehaviorSpec
+from unitylab.data.steps import DecisionSteps, TerminalSteps
+from unitylab.data.text import counted
+
+
+def idle_actions(spec: ActionSpec, decisions: DecisionSteps) -> ActionTuple:
+    """Zeros, or the first allowed option."""
+    actions = spec.empty_action(len(decisions))
+    for branch, forbidden in enumerate(decisions.action_mask or ()):
+        actions.discrete[:, branch] = forbidden.argmin(axis=1)
+    return actions
+
+
+def checked_actions(behavior: str, spec: ActionSpec, decisions: DecisionSteps, given: Any) -> ActionTuple:
+    """`given` as an ActionTuple that every deciding agent may take."""
+    if given is None:
+        return idle_actions(spec, decisions)
+    if not isinstance(given, ActionTuple):
+        if spec.continuous_size and spec.discrete_size:
+            raise ActionError(
+                f"{behavior} has {spec}, so one array is ambiguous. "
+                "Pass ul.ActionTuple(continuous=…, discrete=…)."
+            )
+        given = ActionTuple(discrete=given) if spec.discrete_size else ActionTuple(continuous=given)
+    rows = len(decisions)
+    actions = ActionTuple(
+        _shaped(behavior, "continuous", given.continuous, rows, spec.continuous_size),
+        _shaped(behavior, "discrete", given.discrete, rows, spec.discrete_size),
+    )
+
+    def refuse(wrong: Array, half: Array, reason: str) -> None:
+        if wrong.any():
+            row = int(np.argwhere(wrong)[0, 0])
+            raise ActionError(
+                f"Agent {decisions.agent_id[row]} of {behavior} was given the action {half[row]}, but {reason}."
+            )
+
+    if actions.continuous.size and not np.abs(actions.continuous).max() <= 1:  # NaN fails this too
+        refuse(
+            np.isnan(actions.continuous), actions.continuous, "it holds NaN. Check the policy's arithmetic"
+        )
+        reason = "that is out of range: continuous actions run from -1 to 1. Use np.clip(actions, -1, 1)"
+        refuse(np.abs(actions.continuous) > 1, actions.continuous, reason)
+    for branch, size in enumerate(spec.discrete_branches):
+        chosen = actions.discrete[:, branch]
+        reason = f"that is out of range: branch {branch} has the options 0 to {size - 1}"
+        refuse((chosen < 0) | (chosen >= size), actions.discrete, reason)
+        if decisions.action_mask is not None:
+            reason = f"that option of branch {branch} is masked. Choose where decisions.action_mask is False"
+            refuse(decisions.action_mask[branch][np.arange(rows), chosen], actions.discrete, reason)
+    return actions
+
+
+def _shaped(behavior: str, kind: str, half: Array, rows: int, width: int) -> Array:
+    # A flat array is unambiguous when there is only one row or one column.
+    flat = half.ndim == 1 and half.size == rows * width and 1 in (rows, width)
+    if half.shape == (rows, width) or flat or half.size == rows * width == 0:
+        return half.reshape(rows, width)
+    raise ActionError(
+        f"{behavior} needs {kind} actions of shape ({rows}, {width}), not {half.shape}: one row for each of "
+        f"the {counted(rows, 'agent')} deciding now. Take that number from len(steps.decisions)."
+    )
+
+
+def check_report(behavior: str, spec: BehaviorSpec, rows: DecisionSteps | TerminalSteps, step: int) -> None:
+    """Refuse a batch that does not match the spec, or holds NaN or infinity."""
+    count = len(rows)
+    if not count:
+        return
+
+    def check(what: str, values: Array, shape: tuple[int, ...]) -> None:
+        if values.shape != (count, *shape):
+            problem = f"{what} has shape {values.shape} where {(count, *shape)} is needed"
+        elif values.dtype.kind == "f" and not np.isfinite(values).all():
+            agent = rows.agent_id[np.argwhere(~np.isfinite(values))[0, 0]]
+            problem = f"{what} of agent {agent} holds NaN or infinity"
+        else:
+            return
+        raise _bad_report(behavior, step, problem)
+
+    if len(rows.raw_obs) != len(spec.observation_specs):
+        problem = (
+            f"{counted(len(rows.raw_obs), 'sensor')} arrived where the spec has {len(spec.observation_specs)}"
+        )
+        raise _bad_report(behavior, step, problem)
+    for index, (sensor, values) in enumerate(zip(spec.observation_specs, rows.raw_obs, strict=True)):
+        check(f"sensor {sensor.name or index!r}", values, sensor.shape)
+    if rows.reward.shape != (count,) or not np.isfinite(rows.reward + rows.group_reward).all():
+        for name, values in rows.terms.items():
+            check(f"the reward (term {name!r})", values, ())
+        check("the reward", rows.reward, ())
+        check("the group reward", rows.group_reward, ())
+    if isinstance(rows, TerminalSteps):
+        check("interrupted", rows.interrupted, ())
+    elif rows.action_mask is not None:
+        sizes = spec.action_spec.discrete_branches
+        if len(rows.action_mask) != len(sizes):
+            raise _bad_report(behavior, step, f"the mask needs one array for each of the branches {sizes}")
+        for branch, (size, forbidden) in enumerate(zip(sizes, rows.action_mask, strict=True)):
+            check(f"the mask of branch {branch}", forbidden, (size,))
+            stuck = forbidden.all(axis=1)
+            if stuck.any():
+                problem = f"the mask of agent {rows.agent_id[stuck][0]} forbids all of branch {branch}"
+                raise _bad_report(behavior, step, problem)
+
+
+def _bad_report(behavior: str, step: int, problem: str) -> SimulationError:
+    return SimulationError(
+        f"{behavior}, step {step}: {problem}. Mend that in the scene or game; env.reset() starts afresh."
+    )

@@ -1,0 +1,136 @@
+"""Playing whole episodes with a policy."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from unitylab._display import progress
+from unitylab.data.canvas import Painter
+from unitylab.data.columns import Array, grown, take
+from unitylab.data.episodes import Episodes, split_episodes
+from unitylab.data.errors import SimulationError, warn, whole_number
+from unitylab.data.protocols import PolicyLike
+from unitylab.data.text import counted
+from unitylab.data.transitions import Transitions
+from unitylab.envs.environment import Environment, stepper_of
+from unitylab.envs.jobs import Job, run
+from unitylab.envs.ledger import Ledger
+from unitylab.envs.policies import behavior_for, make_policy
+from unitylab.envs.tape import Tape
+
+# Environment steps without a word from any awaited agent, after which those agents count as vanished.
+PATIENCE = 2000
+
+
+def rollout(
+    env: Environment,
+    policy: PolicyLike = "random",
+    *,
+    episodes: int = 10,
+    behavior: str | None = None,
+    max_steps: int = 10_000,
+    seed: int | None = None,
+    deterministic: bool = False,
+    train_mode: bool | None = None,
+) -> Episodes:
+    """Reset, and return the first `episodes` episodes to start, each played to its end.
+
+    Taking the first to *end* would favour short ones. An episode that reaches `max_steps` counts as
+    interrupted. Other behaviours idle. `seed` seeds both the reset and the policy.
+    """
+    stepper = stepper_of(env)
+    stepper.take_over()
+    count, limit = whole_number("episodes", episodes), whole_number("max_steps", max_steps)
+    key = behavior_for(env, behavior, policy)
+    policy_seed = int(stepper.rng.integers(2**31)) if seed is None else whole_number("seed", seed, 0)
+    act = make_policy(env, key, policy, policy_seed, deterministic)
+
+    def playing() -> Job[Episodes]:
+        with stepper.in_mode(train_mode), progress(f"Playing {env.name}", count, "episodes") as shown:
+            chosen = _ChosenEpisodes(stepper.ledgers[key], count, limit)
+            yield from stepper.resetting(seed=seed)
+            while chosen.ended < count:
+                decisions = (yield from stepper.waiting_for_turn())[key].decisions
+                steps = yield from stepper.stepping({key: act(decisions) if len(decisions) else None})
+                chosen.add(steps[key].transitions)
+                if chosen.stuck():
+                    yield from stepper.resetting()
+                shown.update(chosen.ended, real_time=not stepper.train_mode)
+                yield 0.0
+        return chosen.episodes(env.painter(key))
+
+    return run(playing())
+
+
+class _ChosenEpisodes:
+    """Records the episodes whose serial numbers fall in a window, and knows when all have ended."""
+
+    def __init__(self, ledger: Ledger, count: int, max_steps: int) -> None:
+        self._ledger, self._count, self._max_steps = ledger, count, max_steps
+        self._first = ledger.episodes_started
+        # Both by serial number, counted from the first.
+        self._moved: Array = np.zeros(count, bool)
+        self._over: Array = np.zeros(count, bool)
+        self._tape = Tape()
+        self._silence = 0
+        self._ended_at_last_silence = -1
+        self._outran_limit = False
+        self.ended = 0
+
+    def add(self, batch: Transitions | None) -> None:
+        self._silence += 1
+        if batch is None:
+            return
+        index = batch.episode - self._first
+        wanted = (index < len(self._over)) & ~self._over.take(index, mode="clip")
+        if not wanted.any():
+            return
+        if not wanted.all():
+            batch, index = take(batch, wanted), index[wanted]
+        at_limit = (batch.step + 1 >= self._max_steps) & ~batch.ended
+        if at_limit.any():
+            batch = replace(batch, interrupted=batch.interrupted | at_limit)
+            self._outran_limit = True
+        self._tape.add(batch)
+        self._silence = 0
+        self._moved[index] = True
+        self._over[index] = batch.ended
+        self.ended += int(batch.ended.sum())
+
+    def stuck(self) -> bool:
+        """Whether the episodes still needed can start only after a reset."""
+        started = self._ledger.episodes_started - self._first
+        if self._silence >= PATIENCE:
+            self._give_up_on(started)
+        elif not (self._outran_limit and self._over[:started].all()):
+            return False
+        self._silence, self._outran_limit = 0, False
+        return self.ended < self._count
+
+    def _give_up_on(self, started: int) -> None:
+        """End the episodes of vanished agents. Later episodes stand in for those that never moved."""
+        size = max(len(self._over), started)
+        self._moved, self._over = grown(self._moved, size), grown(self._over, size)
+        self._over[:started] = True
+        self.ended = int((self._over & self._moved).sum())
+        if self.ended == max(self._ended_at_last_silence, 0):
+            raise SimulationError(
+                f"No agent of {self._ledger.name} has made a move in {PATIENCE:,} steps. "
+                "Check that its agents are enabled and keep asking for decisions."
+            )
+        self._ended_at_last_silence = self.ended
+        size = started + self._count - self.ended
+        self._moved, self._over = grown(self._moved, size), grown(self._over, size)
+
+    def episodes(self, painter: Painter | None) -> Episodes:
+        runs, _ = self._tape.unwind()
+        played = split_episodes(self._ledger.spec, runs, painter)
+        vanished = [episode for episode in played if episode.outcome == "unfinished"]
+        for episode in vanished:
+            episode.interrupted = True
+        if vanished:
+            warn(f"{counted(len(vanished), 'episode')} lost their agent midway, and count as interrupted.")
+        in_starting_order = np.argsort(runs.moves.episode[runs.starts])
+        return Episodes([played[index] for index in in_starting_order], name=self._ledger.name)

@@ -1,0 +1,186 @@
+"""Drives an environment's simulator, as jobs that can stop between any two yields."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from unitylab.data.errors import (
+    ActionError,
+    ClosedError,
+    NoAnswerError,
+    SimulationError,
+    UsageError,
+    whole_number,
+)
+from unitylab.data.names import behavior_key
+from unitylab.data.samplers import Config, checked_config
+from unitylab.data.specs import BehaviorSpec
+from unitylab.data.steps import DecisionSteps, Steps, TerminalSteps
+from unitylab.envs.checks import check_report, checked_actions
+from unitylab.envs.jobs import Job
+from unitylab.envs.ledger import Ledger, Report
+
+if TYPE_CHECKING:
+    from unitylab.envs.environment import Environment
+
+POLL_SECONDS = 0.01  # short enough for a background task to stay responsive
+
+
+class Stepper:
+    """The working parts of an `Environment`, shared with rollouts, trainers and views."""
+
+    def __init__(self, env: Environment, seed: int) -> None:
+        self.env = env
+        self.specs: dict[str, BehaviorSpec] = {}
+        self.ledgers: dict[str, Ledger] = {}
+        self.steps = Steps({})
+        self.moves = 0  # steps and resets ever sent: a driver compares it to notice that another one came by
+        self.steps_since_reset = 0
+        self.rng = np.random.default_rng(seed)  # for policies that were given no seed
+        self.train_mode = True
+        self.closed = False
+        self.awaiting = False  # a step or reset was sent, and its report has not been booked
+        self.stop_task: Callable[[str], None] | None = None  # set by a background task while it drives
+        self.successor: Callable[[], Environment | None] = lambda: None  # opened later from the same source
+        self._unusable: str | None = "it has not been reset yet"
+        self._due = 0.0
+
+    def require_open(self) -> None:
+        if self.closed:
+            raise ClosedError(f"{self.env.name} is closed. Open it again with ul.open(…).")
+
+    def take_over(self, reason: str = "something else took over the environment") -> None:
+        """Call before driving: one environment has one driver."""
+        self.require_open()
+        if self.stop_task is not None:
+            self.stop_task(reason)
+
+    def set_train_mode(self, train_mode: bool) -> None:
+        if not isinstance(train_mode, bool | np.bool_):
+            raise UsageError(f"train_mode must be True or False, not {train_mode!r}.")
+        if train_mode != self.train_mode:
+            self.env.on_train_mode(bool(train_mode))
+            self.train_mode = bool(train_mode)
+            self._due = time.monotonic() + self.env.seconds_per_step
+
+    @contextlib.contextmanager
+    def in_mode(self, train_mode: bool | None) -> Iterator[None]:
+        """Override `train_mode` for a block. None leaves it alone."""
+        before = self.train_mode
+        if train_mode is not None:
+            self.set_train_mode(train_mode)
+        try:
+            yield
+        finally:
+            if train_mode is not None and not self.closed:
+                self.set_train_mode(before)
+
+    def resetting(
+        self, config: Config | None = None, train_mode: bool | None = None, seed: int | None = None
+    ) -> Job[Steps]:
+        parameters = checked_config(config)
+        seed = None if seed is None else whole_number("seed", seed, 0)
+        before = self.train_mode
+        if train_mode is not None:
+            self.set_train_mode(train_mode)
+        try:
+            if parameters:
+                self.env.on_parameters(parameters)
+        except UsageError:
+            self.set_train_mode(before)
+            raise
+        if seed is not None:
+            self.rng = np.random.default_rng(seed)
+        for ledger in self.ledgers.values():
+            ledger.clear()
+        self.steps_since_reset = 0
+        self._send(lambda: self.env.on_reset(seed))
+        yield from self.settling()
+        self._due = time.monotonic() + self.env.seconds_per_step
+        return self.steps
+
+    def waiting_for_turn(self) -> Job[Steps]:
+        """Wait until the next step may be taken, and return the steps that it must answer."""
+        yield from self.settling()
+        if self._unusable:
+            raise SimulationError(f"{self.env.name} cannot step: {self._unusable}. Call env.reset().")
+        while not self.train_mode and (wait := self._due - time.monotonic()) > 0:
+            yield min(wait, POLL_SECONDS)  # the mode may flip meanwhile
+        return self.steps
+
+    def stepping(self, actions: Any) -> Job[Steps]:
+        """Answer the steps that `waiting_for_turn` returned."""
+        given = self._by_behavior(actions)
+        checked = {
+            key: checked_actions(key, self.specs[key].action_spec, part.decisions, given.get(key))
+            for key, part in self.steps.items()
+        }
+        if not self.train_mode:
+            # Keep the beat after a slightly late step, but never rush to make up for a long pause.
+            period, now = self.env.seconds_per_step, time.monotonic()
+            self._due = (self._due if now - self._due < period / 2 else now) + period
+
+        def act() -> Report | None:
+            for key, answer in checked.items():
+                self.ledgers[key].answer(answer)
+            return self.env.on_step(checked)
+
+        self.steps_since_reset += 1
+        self._send(act)
+        yield from self.settling()
+        return self.steps
+
+    def settling(self) -> Job[None]:
+        """Wait for the report that the simulator still owes, if it owes one."""
+        while self.awaiting:
+            self._receive(lambda: self.env.on_wait(POLL_SECONDS))
+            if self.awaiting:
+                yield 0.0
+
+    def _by_behavior(self, actions: Any) -> dict[str, Any]:
+        if actions is None:
+            return {}
+        if isinstance(actions, Mapping):
+            return {behavior_key(self.specs, name): value for name, value in actions.items()}
+        if len(self.specs) != 1:
+            raise ActionError(
+                f"Pass a dict of actions by behaviour, since there are several: {list(self.specs)}."
+            )
+        return {next(iter(self.specs)): actions}
+
+    def _send(self, call: Callable[[], Report | None]) -> None:
+        self.moves += 1
+        self.awaiting, self._unusable = True, None
+        self._receive(call)
+
+    def _receive(self, call: Callable[[], Report | None]) -> None:
+        try:
+            report = call()
+            if report is not None:
+                self.steps, self.awaiting = self._book(report), False
+        except NoAnswerError:
+            raise
+        except BaseException as error:
+            # The simulator and the books may now disagree, and only a reset brings them together.
+            self.awaiting, self._unusable = False, f"its last step failed with {error!r}"
+            raise
+
+    def _book(self, report: Report) -> Steps:
+        for key, batches in report.items():
+            if key not in self.specs:
+                raise SimulationError(f"A step reported {key!r}, which has no spec. Call add_behavior first.")
+            for batch in batches:
+                check_report(key, self.specs[key], batch, self.steps_since_reset)
+        return Steps(
+            {
+                key: self.ledgers[key].record(
+                    *(report.get(key) or (DecisionSteps.empty(spec), TerminalSteps.empty(spec)))
+                )
+                for key, spec in self.specs.items()
+            }
+        )

@@ -1,0 +1,65 @@
+"""Gathers interleaved transitions and sorts them into per-agent trajectories."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from unitylab.data.columns import Array, PerSlot, join, take
+from unitylab.data.frames import Frames
+from unitylab.data.transitions import Moves, Trajectories, Transitions
+
+
+class Tape:
+    """Add each step's transitions as they come, then `unwind` them. Each observation is held once."""
+
+    def __init__(self) -> None:
+        self._episode = PerSlot(dtype=np.int64, fill=-1)  # that each slot's open trajectory belongs to
+        self._trajectory = PerSlot(dtype=np.int64)
+        self._clear()
+
+    def _clear(self) -> None:
+        self.cut()
+        self._length = self._opened = 0
+        self._moves: list[Moves] = []
+        self._notes: list[dict[str, Array]] = []
+        self._owners: list[Array] = []  # the trajectory of each transition
+        self._frames: list[tuple[Array, Frames]] = []  # with the trajectory of each row
+
+    def __len__(self) -> int:
+        return self._length
+
+    def add(self, batch: Transitions, notes: dict[str, Array] | None = None) -> None:
+        """`notes` are further columns, which come back in the trajectories' order."""
+        opening = (self._episode[batch.slot] != batch.episode).nonzero()[0]
+        if len(opening):
+            numbers = self._opened + np.arange(len(opening))
+            self._opened += len(opening)
+            self._episode[batch.slot[opening]] = batch.episode[opening]
+            self._trajectory[batch.slot[opening]] = numbers
+            self._frames.append((numbers, take(batch.before, opening)))
+        owners = self._trajectory[batch.slot]
+        self._frames.append((owners, batch.after))
+        self._owners.append(owners)
+        self._moves.append(batch.moves())
+        self._notes.append(notes or {})
+        self._length += len(batch)
+
+    def cut(self) -> None:
+        """End every open trajectory: what comes next does not follow on from it."""
+        self._episode.clear()
+
+    def unwind(self) -> tuple[Trajectories, dict[str, Array]]:
+        """All that was added, and its notes, leaving the tape empty. There must be something on it."""
+        owners = np.concatenate(self._owners)
+        order = np.argsort(owners, kind="stable")
+        moves = take(join(self._moves), order)
+        notes = {name: np.concatenate([part[name] for part in self._notes])[order] for name in self._notes[0]}
+        frames = self._sorted_frames()
+        self._clear()
+        return Trajectories(frames, moves, np.bincount(owners)), notes
+
+    def _sorted_frames(self) -> Frames:
+        frames = join([part for _, part in self._frames])
+        order = np.argsort(np.concatenate([owners for owners, _ in self._frames]), kind="stable")
+        self._frames = []  # let the pieces go before the sorted copy is made
+        return take(frames, order)

@@ -1,0 +1,1 @@
+"""Simulations that run in this process: the `Scene` base class and twins of Unity's examples."""

@@ -1,0 +1,177 @@
+"""Runs a `Scene` as an `Environment`."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from unitylab.data.actions import ActionTuple
+from unitylab.data.canvas import Canvas, Painter
+from unitylab.data.columns import Array, take
+from unitylab.data.errors import SimulationError, UsageError, unknown_name, whole_number
+from unitylab.data.frames import as_stored
+from unitylab.data.protocols import Policy
+from unitylab.data.samplers import Config, Sampler
+from unitylab.data.specs import BehaviorSpec
+from unitylab.data.steps import DecisionSteps, TerminalSteps
+from unitylab.envs.environment import Environment
+from unitylab.envs.ledger import Report
+from unitylab.scenes.scene import Scene
+
+MOST_AGENTS = 100_000
+
+
+class SceneEnvironment(Environment):
+    """Every agent decides at every step. One whose episode ends restarts within that same step."""
+
+    def __init__(self, scene: type[Scene], *, agents: int | None = None, seed: int = 0) -> None:
+        super().__init__(scene.name or scene.__name__, seed=seed)
+        if inspect.isabstract(scene):
+            raise UsageError(
+                f"{self.name} still needs the methods {', '.join(sorted(scene.__abstractmethods__))}."
+            )
+        if not isinstance(getattr(scene, "spec", None), BehaviorSpec):
+            raise UsageError(f"{self.name} needs a class attribute spec = ul.BehaviorSpec(sensors, actions).")
+        count = scene.default_agents if agents is None else whole_number("agents", agents)
+        if count > MOST_AGENTS:
+            raise UsageError(f"A scene holds at most {MOST_AGENTS:,} agents, not {count:,}.")
+        self.seconds_per_step = scene.seconds_per_step
+        self.scene = scene(count, int(seed))
+        self._key = f"{self.name}?team=0"
+        self._ids = np.arange(count, dtype=np.int32)
+        self._config: dict[str, float | Sampler] = dict(scene.parameters)
+        self._nobody_ended = TerminalSteps.empty(scene.spec)
+        self._drawn_state: list[str] | None = None
+        self.add_behavior(self._key, scene.spec)
+
+    @property
+    def parameters(self) -> Config:
+        return dict(self._config)
+
+    def on_parameters(self, config: Config) -> None:
+        for name, value in config.items():
+            if name not in self._config:
+                raise unknown_name(f"parameter of {self.name}", name, self._config)
+            low, high = self._limits(name)
+            # A Gaussian's far tails are clipped when drawn, so only its bulk has to fit.
+            extremes = value.quantile(np.array([0.05, 0.95])) if isinstance(value, Sampler) else [value]
+            if not low <= min(extremes) <= max(extremes) <= high:
+                raise UsageError(f"{name} must lie between {low:g} and {high:g} in {self.name}, not {value}.")
+        self._config.update(config)
+
+    def on_reset(self, seed: int | None) -> Report:
+        if seed is not None:  # a new scene, since some state outlives an episode
+            self.scene = type(self.scene)(self.scene.agents, seed)
+        self._restart(self._ids)
+        return {self._key: (self._decisions(np.zeros(len(self._ids), np.float32), {}), self._nobody_ended)}
+
+    def on_step(self, actions: Mapping[str, ActionTuple]) -> Report:
+        scene = self.scene
+        terms, terminated = self._checked_outcome(scene.step(actions[self._key]))
+        reward = sum(terms.values(), np.zeros(len(self._ids), np.float32))
+        scene.episode_step += 1
+        over = terminated | (scene.episode_step >= scene.max_steps) if scene.max_steps else terminated
+        ended = over.nonzero()[0]
+        terminals = self._nobody_ended
+        if len(ended):
+            terminals = TerminalSteps(
+                take(self._observe(), ended),
+                reward[ended],
+                ~terminated[ended],
+                ended,
+                terms=take(terms, ended),
+            )
+            terminals.snapshot = take(self._snapshot(), ended)
+            self._restart(ended)
+            for values in (reward, *terms.values()):
+                values[ended] = 0  # that reward belongs to the episode that ended
+        return {self._key: (self._decisions(reward, terms), terminals)}
+
+    def expert(self, behavior: str) -> Policy | None:
+        return (lambda decisions: self.scene.expert()) if self._overrides("expert") else None
+
+    def painter(self, behavior: str) -> Painter | None:
+        scene = self.scene
+
+        def paint(state: Mapping[str, Array]) -> Canvas:
+            canvas = Canvas()
+            scene.draw(canvas, SimpleNamespace(**state))
+            return canvas
+
+        return paint if self._overrides("draw") else None
+
+    def _overrides(self, method: str) -> bool:
+        return getattr(type(self.scene), method) is not getattr(Scene, method)
+
+    def _limits(self, parameter: str) -> tuple[float, float]:
+        return self.scene.limits.get(parameter, (-np.inf, np.inf))
+
+    def _restart(self, agents: Array) -> None:
+        for name, value in self._config.items():
+            if isinstance(value, Sampler):
+                self.scene.params[name][agents] = value.quantile(self.scene.uniform(agents)).clip(
+                    *self._limits(name)
+                )
+            else:
+                self.scene.params[name][agents] = value
+        self.scene.episode_step[agents] = 0
+        self.scene.reset(agents)
+
+    def _decisions(self, reward: Array, terms: dict[str, Array]) -> DecisionSteps:
+        masks = self.scene.masks()
+        copies = None if masks is None else [np.array(mask) for mask in _as_list(masks)]
+        decisions = DecisionSteps(self._observe(), reward, self._ids.copy(), copies, terms=terms)
+        decisions.snapshot = self._snapshot()
+        return decisions
+
+    def _observe(self) -> list[Array]:
+        """Copies, since a scene may hand out the very arrays that it goes on to change."""
+        sensors = [as_stored(sensor).copy() for sensor in _as_list(self.scene.observe())]
+        if any(sensor.shape[:1] != self._ids.shape for sensor in sensors):
+            raise SimulationError(
+                f"{self.name}.observe() must return one array per sensor, each with {len(self._ids)} rows "
+                f"(one per agent), not the shapes {[sensor.shape for sensor in sensors]}."
+            )
+        return sensors
+
+    def _snapshot(self) -> dict[str, Array]:
+        if not self._overrides("draw"):
+            return {}
+        state = {**self.scene.params, **vars(self.scene)}
+        if self._drawn_state is None:
+            self._drawn_state = [
+                name
+                for name, value in state.items()
+                if name[0] != "_" and isinstance(value, np.ndarray) and value.shape[:1] == self._ids.shape
+            ]
+        return {name: state[name].copy() for name in self._drawn_state}
+
+    def _checked_outcome(self, outcome: Any) -> tuple[dict[str, Array], Array]:
+        if not (isinstance(outcome, tuple) and len(outcome) == 2 and isinstance(outcome[0], Mapping)):
+            raise SimulationError(
+                f"{self.name}.step() must return a dict of reward terms and who ended, as in "
+                f"`return {{'goal': reached}}, reached`, not {outcome!r:.80}."
+            )
+        terms = {
+            name: self._per_agent(f"term {name!r}", value, np.float32) for name, value in outcome[0].items()
+        }
+        return terms, self._per_agent("who ended", outcome[1], bool)
+
+    def _per_agent(self, what: str, value: Any, dtype: Any) -> Array:
+        if np.shape(value) not in ((), self._ids.shape):
+            raise SimulationError(
+                f"{self.name}.step() returned {what} with shape {np.shape(value)}. "
+                f"It must be one value, or {len(self._ids)} (one per agent)."
+            )
+        column = np.empty(len(self._ids), dtype)
+        column[:] = value
+        return column
+
+
+def _as_list(arrays: Any) -> Any:
+    """A scene with one sensor or one branch may leave out the list."""
+    return [arrays] if isinstance(arrays, np.ndarray) else arrays

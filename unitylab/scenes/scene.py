@@ -1,0 +1,82 @@
+"""The base class for a scene written in numpy."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from unitylab.data.actions import ActionTuple
+from unitylab.data.canvas import Canvas
+from unitylab.data.columns import Array
+from unitylab.data.specs import BehaviorSpec
+from unitylab.scenes.streams import AgentStreams
+
+
+class Scene(abc.ABC):
+    """Many independent agents, simulated together in arrays with one row per agent.
+
+    Set `spec`, and write `setup`, `reset`, `observe` and `step`; `ul.open(MyScene)` does the rest: ids,
+    seeding, restarts, the step limit, pacing, and checks of what these methods return.
+    """
+
+    spec: ClassVar[BehaviorSpec]
+    name: ClassVar[str] = ""  # of the behaviour; by default the class's
+    default_agents: ClassVar[int] = 16
+    max_steps: ClassVar[int | None] = None  # an episode is interrupted after this many decisions
+    seconds_per_step: ClassVar[float] = 0.1  # in real time
+    parameters: ClassVar[Mapping[str, float]] = {}  # name → default; `env.reset(config)` changes them
+    limits: ClassVar[Mapping[str, tuple[float, float]]] = {}  # name → least and greatest value allowed
+
+    def __init__(self, agents: int, seed: int) -> None:
+        self.agents = agents
+        self.rng = np.random.default_rng(seed)
+        # Each agent's values for its current episode. They are drawn just before `reset`.
+        self.params = {name: np.full(agents, float(value)) for name, value in self.parameters.items()}
+        self.episode_step = np.zeros(agents, np.int64)  # steps taken before the current one
+        self._streams = AgentStreams(agents, seed)
+        self.setup()
+
+    def uniform(self, agents: Array, low: ArrayLike = 0.0, high: ArrayLike = 1.0, size: int = 0) -> Array:
+        """One random number for each of `agents`, or a row of `size` of them.
+
+        Unlike `self.rng`, each agent has a stream of its own, so that no agent's luck depends on another's.
+        """
+        fractions = self._streams.draw(agents, max(size, 1))
+        return low + np.subtract(high, low) * (fractions if size else fractions[:, 0])  # type: ignore[no-any-return]
+
+    def setup(self) -> None:  # noqa: B027
+        """Make the arrays that hold the state, each with `self.agents` rows."""
+
+    @abc.abstractmethod
+    def reset(self, agents: Array) -> None:
+        """Start a new episode for the rows listed in `agents`, leaving the others alone."""
+
+    @abc.abstractmethod
+    def observe(self) -> Sequence[ArrayLike]:
+        """One (agents, …) array per sensor. It must change nothing: it can be called twice in a step."""
+
+    @abc.abstractmethod
+    def step(self, actions: ActionTuple) -> tuple[Mapping[str, ArrayLike], ArrayLike]:
+        """Move every agent. Return the reward as named terms, and which agents' episodes ended."""
+
+    def masks(self) -> Sequence[ArrayLike] | None:
+        """Optional: one (agents, options) array per discrete branch, true where an option is forbidden."""
+        return None
+
+    def expert(self) -> Any:
+        """Optional: good actions for every agent, for the policy "expert"."""
+        raise NotImplementedError
+
+    def draw(self, canvas: Canvas, agent: SimpleNamespace) -> None:
+        """Optional: paint one agent's surroundings.
+
+        `agent` holds that agent's row of each state array and parameter: `agent.position` for
+        `self.position`. Read those rather than `self`, and recorded episodes can be drawn too. Arrays whose
+        names start with an underscore are left out.
+        """
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Widgets and figures. They draw plain data and know no algorithm."""
