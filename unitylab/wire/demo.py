@@ -1,0 +1,120 @@
+"""Loading and saving demonstrations."""
+
+import os
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from unitylab.data.episodes import Episode, Episodes
+from unitylab.data.errors import FileFormatError, UsageError, warn
+from unitylab.data.specs import require_fit
+from unitylab.wire.demo_reading import read_episodes
+from unitylab.wire.demo_writing import write_episodes
+from unitylab.wire.errors import WireError
+
+MAX_FILE_BYTES = 2 * 2**30
+_SIZE_LIMIT = f"the limit for one file is {MAX_FILE_BYTES >> 30} GiB"
+
+
+def load_demo(path: str | os.PathLike[str]) -> Episodes:
+    """The episodes in a `.demo` file, or in a folder's `.demo` files in the order of their names.
+
+    Row t of an episode's actions is the answer to its observation t, whichever version of Unity's recorder
+    made the file. A truncated file gives its whole records, with a warning. An empty or corrupt one is an
+    error, but in a folder it is skipped with a warning.
+    """
+    source = _as_path(path, "load_demo(path)")
+    try:
+        return _load_folder(source) if source.is_dir() else _load_file(source)
+    except OSError as error:
+        raise FileFormatError(f"Cannot read {source}: {error.strerror}. Check the path.") from error
+
+
+def _load_file(file: Path) -> Episodes:
+    if not file.is_file():
+        raise FileFormatError(
+            f"There is no file at {file.absolute()}. Give a .demo file or a folder of them."
+        )
+    size = file.stat().st_size
+    if size > MAX_FILE_BYTES:
+        raise FileFormatError(f"{file} has {size:,} bytes, and {_SIZE_LIMIT}. Record in shorter sittings.")
+    try:
+        episodes, notes = read_episodes(file.read_bytes())
+    except WireError as error:
+        where = "" if error.row is None else f" at record {error.row}"
+        remedy = "Record it again, or fetch a fresh copy."
+        raise FileFormatError(f"Cannot load {file}{where}: {error}. {remedy}") from error
+    except OSError as error:
+        raise FileFormatError(f"Cannot read {file}: {error.strerror}. Check its permissions.") from error
+    for note in notes:
+        warn(f"{file} {note}.")
+    return episodes
+
+
+def _load_folder(folder: Path) -> Episodes:
+    files = sorted(entry for entry in folder.iterdir() if entry.suffix.lower() == ".demo")
+    if not files:
+        raise FileFormatError(
+            f"There is no .demo file in {folder}. Give the folder that directly holds them."
+        )
+    loaded: dict[Path, Episodes] = {}
+    problems = []
+    for file in files:
+        try:
+            loaded[file] = _load_file(file)
+        except FileFormatError as error:
+            problems.append(str(error))
+    if not loaded:
+        raise FileFormatError("\n  ".join([f"No .demo file in {folder} can be used.", *problems]))
+    first_file, first = next(iter(loaded.items()))
+    for file, episodes in loaded.items():
+        require_fit(str(first_file), first.spec, str(file), episodes.spec)
+    for problem in problems:
+        warn(f"Skipped a file. {problem}")
+    return Episodes([episode for episodes in loaded.values() for episode in episodes], first.spec, first.name)
+
+
+def save_demo(episodes: Episodes | Episode | Iterable[Episode], path: str | os.PathLike[str]) -> None:
+    """Write episodes as one `.demo` file in the format of today's Unity recorder.
+
+    The file appears whole or not at all. It keeps `rewards` as shaped, but not their split into terms.
+    """
+    target = _as_path(path, "save_demo(episodes, path)").resolve()
+    if target.is_dir():
+        raise UsageError(f"{target} is a folder. Give a file's name, such as {target / 'Expert.demo'}.")
+    episodes = _as_episodes(episodes)
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("xb") as file:
+                write_episodes(file, episodes, target.stem)
+                if file.tell() > MAX_FILE_BYTES:
+                    raise WireError(f"they take {file.tell():,} bytes, and {_SIZE_LIMIT}")
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except WireError as error:
+        raise UsageError(
+            f"Cannot save these episodes: {error}. Leave some out, with filter or a slice."
+        ) from error
+    except OSError as error:
+        raise FileFormatError(f"Cannot write {target}: {error.strerror}. Choose another place.") from error
+
+
+def _as_path(path: object, call: str) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise UsageError(f"In {call}, path must be a string or a Path, not {type(path).__name__}.")
+    return Path(path).expanduser()
+
+
+def _as_episodes(given: object) -> Episodes:
+    items: list[Any] = list(given) if isinstance(given, Iterable) else [given]
+    if not items:
+        raise UsageError("There are no episodes to save. Record some first, with ul.rollout for example.")
+    if not all(isinstance(item, Episode) for item in items):
+        raise UsageError(f"save_demo takes episodes, such as those of ul.rollout, not {given!r:.80}.")
+    return given if isinstance(given, Episodes) else Episodes(items)

@@ -1,0 +1,106 @@
+"""The container of a `.demo` file: a header, brain parameters, then records. See docs/demo-format.md."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+from google.protobuf.message import DecodeError
+
+from unitylab.wire.errors import WireError
+from unitylab.wire.messages import AgentInfoActionPair, BrainParameters, DemonstrationMeta, Message
+
+MAX_HEADER_BYTES = 32
+BRAIN_OFFSET = MAX_HEADER_BYTES + 1
+_MAX_LENGTH_BYTES = 5
+
+
+@dataclass(frozen=True)
+class DemoFile:
+    brain: Message
+    records: list[Message]
+    damage: str | None  # why these records may not be all that was recorded
+
+
+def parse_demo(data: bytes) -> DemoFile:
+    """Read every whole record. The header's count only ever stops the reading; it sizes nothing."""
+    if not data:
+        raise WireError("it is empty")
+    if data[0] > MAX_HEADER_BYTES:
+        raise WireError("it does not start as a .demo file does")
+    brain_bytes, position = _delimited(data, BRAIN_OFFSET)
+    if brain_bytes is None:
+        raise WireError("it ends before its first record")
+    header_bytes = data[1 : 1 + data[0]]
+    header = _parse(DemonstrationMeta, header_bytes, "its header")
+    if header.api_version not in (0, 1):
+        raise WireError(f"its header gives format version {header.api_version}, and only 0 and 1 exist")
+    if header.number_steps < 0:
+        raise WireError(f"its header counts {header.number_steps} records")
+    brain = _parse(BrainParameters, brain_bytes, "its description of the behaviour")
+
+    def only_trailer_left() -> bool:  # Unity's recorder repeats the header at the very end
+        return len(data) - position <= len(header_bytes) and header_bytes.startswith(data[position:])
+
+    records: list[Message] = []
+    while not only_trailer_left():
+        body, after = _delimited(data, position)
+        if body is None:
+            break
+        record = _parse(AgentInfoActionPair, body, f"record {len(records)}")
+        if not record.agent_info.observations:
+            raise WireError(f"record {len(records)} has no observation")
+        records.append(record)
+        position = after
+        if len(records) == header.number_steps:
+            break
+
+    unread = 0 if only_trailer_left() else len(data) - position
+    return DemoFile(brain, records, _damage(header.number_steps, len(records), unread))
+
+
+def _damage(declared: int, found: int, unread: int) -> str | None:
+    if found < declared:
+        return f"is truncated: it holds {found:,} whole records of the {declared:,} that its header counts"
+    if declared == 0 and found:
+        return f"may be truncated, as its recorder was never closed: it holds {found:,} whole records"
+    if unread:
+        return f"has {unread:,} unexplained bytes after the {declared:,} records that its header counts"
+    return None
+
+
+def _delimited(data: bytes, position: int) -> tuple[bytes | None, int]:
+    """The length-prefixed bytes at `position`, or None if the file ends first; and where they end."""
+    length = 0
+    for index, byte in enumerate(data[position : position + _MAX_LENGTH_BYTES]):
+        length |= (byte & 0x7F) << (7 * index)
+        if byte < 0x80:
+            start = position + index + 1
+            end = start + length
+            return (data[start:end] if end <= len(data) else None), end
+    if position + _MAX_LENGTH_BYTES <= len(data):
+        raise WireError(f"it is corrupt at byte {position:,}")
+    return None, len(data)
+
+
+def _parse(message_class: Any, data: bytes, what: str) -> Message:
+    try:
+        return message_class.FromString(data)
+    except (DecodeError, UnicodeDecodeError) as error:
+        raise WireError(f"{what} is corrupt") from error
+
+
+def write_demo(file: BinaryIO, header: Message, brain: Message, records: Iterable[Message]) -> None:
+    while header.ByteSize() > MAX_HEADER_BYTES:  # large counts take room from the name
+        header.demonstration_name = header.demonstration_name[:-1]
+    file.write(_with_length(header).ljust(BRAIN_OFFSET, b"\0"))
+    file.write(_with_length(brain))
+    file.writelines(map(_with_length, records))
+
+
+def _with_length(message: Message) -> bytes:
+    body = message.SerializeToString()
+    length, prefix = len(body), bytearray()
+    while length >= 0x80:
+        prefix.append(length & 0x7F | 0x80)
+        length >>= 7
+    return bytes([*prefix, length]) + body

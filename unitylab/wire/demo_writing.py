@@ -1,0 +1,75 @@
+"""From episodes to the records of a `.demo` file, laid out as today's Unity recorder does."""
+
+import re
+from typing import BinaryIO
+
+import numpy as np
+
+from unitylab.data.columns import Array
+from unitylab.data.episodes import Episodes, trajectories_of
+from unitylab.wire.actions import brain_parameters, encode_actions
+from unitylab.wire.demo_file import write_demo
+from unitylab.wire.demo_reading import check_values
+from unitylab.wire.errors import WireError
+from unitylab.wire.messages import AgentInfoActionPair, DemonstrationMeta
+from unitylab.wire.records import Records, encode_records
+
+_NAME_LENGTH = 16
+
+
+def write_episodes(file: BinaryIO, episodes: Episodes, title: str) -> None:
+    spec, runs = episodes.spec, trajectories_of(episodes)
+    if not spec.observation_specs:
+        raise WireError("they have no sensors")
+    count = len(runs.frames)
+    lasts = np.cumsum(episodes.lengths + 1) - 1
+    # A record holds the action and reward that led to its observation, so an episode's first holds zeros.
+    outcomes = runs.frame_of + 1
+    actions, reward = spec.action_spec.empty_action(count), np.zeros(count, np.float32)
+    actions.continuous[outcomes] = runs.moves.actions.continuous
+    actions.discrete[outcomes] = runs.moves.actions.discrete
+    reward[outcomes] = runs.moves.reward
+
+    def at_ends(flags: list[bool]) -> Array:
+        column = np.zeros(count, bool)
+        column[lasts] = flags
+        return column
+
+    terminated = at_ends([episode.terminated for episode in episodes])
+    interrupted = at_ends([episode.interrupted for episode in episodes]) & ~terminated
+    # Only `done` keeps episodes apart, so one that stopped midway is written as interrupted, and marked so
+    # that we can tell. The last needs neither: the file's end does the job.
+    unfinished = at_ends([episode.outcome == "unfinished" for episode in episodes])
+    unfinished[-1] = False
+    # A negative id would mark the file as the work of an old recorder.
+    ids = [abs(episode.agent_id) % 2**31 for episode in episodes]
+    records = Records(
+        runs.frames,
+        reward,
+        done=terminated | interrupted | unfinished,
+        interrupted=interrupted | unfinished,
+        agent_id=np.repeat(ids, episodes.lengths + 1),
+        group_id=np.zeros(count, np.int32),
+        group_reward=np.zeros(count, np.float32),
+    )
+    try:
+        check_values(records, actions, np.arange(count), spec.action_spec)
+    except WireError as error:
+        raise WireError(f"in episode {np.searchsorted(lasts, error.row or 0)}, {error}") from error
+
+    counted_episodes = int(records.done.sum()) + 1  # as Unity counts them
+    header = DemonstrationMeta(
+        api_version=1,
+        demonstration_name=re.sub(r"[^A-Za-z0-9 -]", "", title)[:_NAME_LENGTH],
+        number_steps=count,
+        number_episodes=counted_episodes,
+        mean_reward=episodes.returns.sum() / counted_episodes,
+    )
+    rows = zip(
+        encode_records(records, spec.observation_specs),
+        encode_actions(actions),
+        unfinished.tolist(),
+        strict=True,
+    )
+    pairs = (AgentInfoActionPair(agent_info=info, action_info=act, unfinished=cut) for info, act, cut in rows)
+    write_demo(file, header, brain_parameters(episodes.name, spec.action_spec, is_training=False), pairs)
