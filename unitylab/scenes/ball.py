@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from types import SimpleNamespace
 from typing import ClassVar
 
 import numpy as np
 
 from unitylab.data.actions import ActionTuple
+from unitylab.data.canvas import Canvas
 from unitylab.data.columns import Array
 from unitylab.data.specs import ActionSpec, BehaviorSpec, ObservationSpec
 from unitylab.scenes import ball_physics as physics
+from unitylab.scenes.ball_picture import draw_balancing
 from unitylab.scenes.scene import Scene
 from unitylab.scenes.stacks import Stack
 
@@ -83,6 +86,9 @@ class Ball3D(Scene):
         tilt = 2 * np.arcsin(self.rotation[:, _TILT])
         turn = 0.6 * (wanted_tilt - tilt) / (physics.TURN_PER_TICK * physics.TICKS_PER_DECISION)
         return np.clip(turn + self.rng.normal(0, 0.15, turn.shape), -1, 1)
+
+    def draw(self, canvas: Canvas, agent: SimpleNamespace) -> None:
+        draw_balancing(canvas, agent.rotation, agent.position, agent.scale / 2)
 
 
 def _remembered(quantity: str, labels: tuple[str, ...]) -> ObservationSpec:

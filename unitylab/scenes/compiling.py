@@ -9,6 +9,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
+from unitylab._display import in_notebook
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -39,7 +41,7 @@ class _Announcer(event.Listener):
         if not self._announced:
             self._announced = True
             # A notebook paints stderr like an error; a script's stdout may be another program's input.
-            stream = sys.stdout if "ipykernel" in sys.modules else sys.stderr
+            stream = sys.stdout if in_notebook() else sys.stderr
             print(f"Compiling {self._what}. This takes a few seconds, once.", file=stream, flush=True)
 
     def on_end(self, event: event.Event) -> None:

@@ -15,7 +15,7 @@ from unitylab.data.columns import Array, take
 from unitylab.data.errors import SimulationError, UsageError, unknown_name, whole_number
 from unitylab.data.frames import as_stored
 from unitylab.data.protocols import Policy
-from unitylab.data.samplers import Config, Sampler
+from unitylab.data.samplers import Config, Gaussian, MultiRange, Sampler, Uniform
 from unitylab.data.specs import BehaviorSpec
 from unitylab.data.steps import DecisionSteps, TerminalSteps
 from unitylab.envs.environment import Environment
@@ -36,6 +36,12 @@ class SceneEnvironment(Environment):
             )
         if not isinstance(getattr(scene, "spec", None), BehaviorSpec):
             raise UsageError(f"{self.name} needs a class attribute spec = ul.BehaviorSpec(sensors, actions).")
+        try:
+            inspect.signature(scene).bind(agents, seed)
+        except TypeError:
+            raise UsageError(
+                f"{self.name} has an __init__ that does not take (agents, seed). Rename it setup(self)."
+            ) from None
         count = scene.default_agents if agents is None else whole_number("agents", agents)
         if count > MOST_AGENTS:
             raise UsageError(f"A scene holds at most {MOST_AGENTS:,} agents, not {count:,}.")
@@ -57,8 +63,7 @@ class SceneEnvironment(Environment):
             if name not in self._config:
                 raise unknown_name(f"parameter of {self.name}", name, self._config)
             low, high = self._limits(name)
-            # A Gaussian's far tails are clipped when drawn, so only its bulk has to fit.
-            extremes = value.quantile(np.array([0.05, 0.95])) if isinstance(value, Sampler) else [value]
+            extremes = _extremes(value)
             if not low <= min(extremes) <= max(extremes) <= high:
                 raise UsageError(f"{name} must lie between {low:g} and {high:g} in {self.name}, not {value}.")
         self._config.update(config)
@@ -130,13 +135,19 @@ class SceneEnvironment(Environment):
 
     def _observe(self) -> list[Array]:
         """Copies, since a scene may hand out the very arrays that it goes on to change."""
-        sensors = [as_stored(sensor).copy() for sensor in _as_list(self.scene.observe())]
-        if any(sensor.shape[:1] != self._ids.shape for sensor in sensors):
-            raise SimulationError(
-                f"{self.name}.observe() must return one array per sensor, each with {len(self._ids)} rows "
-                f"(one per agent), not the shapes {[sensor.shape for sensor in sensors]}."
-            )
-        return sensors
+        observed = self.scene.observe()
+        try:
+            sensors = [as_stored(sensor).copy() for sensor in _as_list(observed)]
+        except (TypeError, ValueError):
+            found = f"{observed!r:.80}"
+        else:
+            if all(sensor.shape[:1] == self._ids.shape for sensor in sensors):
+                return sensors
+            found = f"the shapes {[sensor.shape for sensor in sensors]}"
+        raise SimulationError(
+            f"{self.name}.observe() must return one array per sensor, each with {len(self._ids)} rows "
+            f"(one per agent), not {found}."
+        )
 
     def _snapshot(self) -> dict[str, Array]:
         if not self._overrides("draw"):
@@ -162,14 +173,28 @@ class SceneEnvironment(Environment):
         return terms, self._per_agent("who ended", outcome[1], bool)
 
     def _per_agent(self, what: str, value: Any, dtype: Any) -> Array:
-        if np.shape(value) not in ((), self._ids.shape):
-            raise SimulationError(
-                f"{self.name}.step() returned {what} with shape {np.shape(value)}. "
-                f"It must be one value, or {len(self._ids)} (one per agent)."
-            )
-        column = np.empty(len(self._ids), dtype)
-        column[:] = value
-        return column
+        array = np.asarray(value)
+        if array.dtype.kind not in "biuf":
+            found = f"as {value!r:.80}"
+        elif array.shape == self._ids.shape:
+            return array.astype(dtype)
+        elif not array.shape:
+            return np.full(len(self._ids), array, dtype)
+        else:
+            found = f"with shape {array.shape}"
+        raise SimulationError(
+            f"{self.name}.step() returned {what} {found}. "
+            f"It must be one number or truth value, or {len(self._ids)} of them (one per agent)."
+        )
+
+
+def _extremes(setting: float | Sampler) -> Any:
+    """The values that must lie within a parameter's limits."""
+    if isinstance(setting, Gaussian):  # only its bulk has to fit: the far tails are clipped when drawn
+        return setting.quantile(np.array([0.05, 0.95]))
+    if isinstance(setting, Uniform):
+        return setting.min_value, setting.max_value
+    return np.ravel(setting.intervals if isinstance(setting, MultiRange) else setting)
 
 
 def _as_list(arrays: Any) -> Any:

@@ -18,4 +18,4 @@ def scene_named(name: str) -> type[Scene]:
     if name not in SCENES:
         raise unknown_name("scene", name, SCENES)
     module, _, class_name = SCENES[name].rpartition(".")
-    return getattr(importlib.import_module(f"unitylab.scenes.{module}"), class_name)  # type: ignore[no-any-return]
+    return getattr(importlib.import_module(f"unitylab.scenes.{module}"), class_name)

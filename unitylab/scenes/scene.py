@@ -47,7 +47,7 @@ class Scene(abc.ABC):
         Unlike `self.rng`, each agent has a stream of its own, so that no agent's luck depends on another's.
         """
         fractions = self._streams.draw(agents, max(size, 1))
-        return low + np.subtract(high, low) * (fractions if size else fractions[:, 0])  # type: ignore[no-any-return]
+        return low + np.subtract(high, low) * (fractions if size else fractions[:, 0])
 
     def setup(self) -> None:  # noqa: B027
         """Make the arrays that hold the state, each with `self.agents` rows."""

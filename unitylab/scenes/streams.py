@@ -21,4 +21,4 @@ class AgentStreams:
         self._counters[agents] = bits[:, -1]
         bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
         bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        return (((bits ^ (bits >> np.uint64(31))) >> np.uint64(12)) + 0.5) / 2**52  # type: ignore[no-any-return]
+        return (((bits ^ (bits >> np.uint64(31))) >> np.uint64(12)) + 0.5) / 2**52
