@@ -78,6 +78,13 @@ def test_the_expert_scores_100_and_keeps_correcting(name):
     assert episodes[0].actions.continuous[500:].std() > 0.1
 
 
+def test_the_expert_catches_the_ball_from_even_the_rarest_starts():
+    env = ul.open("3DBall", agents=5000)
+    expert = env.expert("3DBall")
+    for _ in range(50):
+        assert not len(env.step(expert(env.steps.decisions)).terminals)
+
+
 def test_hard_stacks_what_the_easy_scene_shows_oldest_first():
     easy, hard = (ul.rollout(ul.open(name), episodes=30, seed=3) for name in ("3DBall", "3DBallHard"))
     for plain, stacked in zip(easy, hard, strict=True):

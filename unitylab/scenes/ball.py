@@ -20,6 +20,7 @@ from unitylab.scenes.stacks import Stack
 START_TILT, START_OFFSET, START_HEIGHT = np.radians(10), 1.5, 4.0
 BALANCE_REWARD, FALL_REWARD = 0.1, -1.0
 
+_STEEPEST = 0.2  # radians; leaning further can swing the edge out from under a ball that is still falling
 _TILT = np.array([2, 0])  # agents see the z and x components of the cube's quaternion
 _TILT_LABELS = ("tilt about z", "tilt about x")
 _POSITION_LABELS = ("ball x", "ball y", "ball z")
@@ -79,13 +80,13 @@ class Ball3D(Scene):
         The hand trembles a little. A steady one would soon hold the ball still, and a recording of that
         shows nothing about how to correct a drift.
         """
-        wanted_acceleration = -4.0 * self.position[:, ::2] - 3.0 * self._velocity[:, ::2]
-        acceleration_per_radian = np.maximum(self.params["gravity"], 1)[:, None] / (1 + physics.INERTIA)
+        look_ahead = 3.75 / np.sqrt(np.maximum(self.params["gravity"], 1))  # 1.2 seconds on Earth
+        heading_for = self.position[:, ::2] + look_ahead[:, None] * self._velocity[:, ::2]
         # A turn about z rolls the ball towards -x, and one about x rolls it towards +z.
-        wanted_tilt = np.clip(wanted_acceleration / acceleration_per_radian * (-1, 1), -0.35, 0.35)
+        wanted_tilt = np.clip(heading_for * (0.14, -0.14), -_STEEPEST, _STEEPEST)
         tilt = 2 * np.arcsin(self.rotation[:, _TILT])
-        turn = 0.6 * (wanted_tilt - tilt) / (physics.TURN_PER_TICK * physics.TICKS_PER_DECISION)
-        return np.clip(turn + self.rng.normal(0, 0.15, turn.shape), -1, 1)
+        turn = 0.8 * (wanted_tilt - tilt) / (physics.TURN_PER_TICK * physics.TICKS_PER_DECISION)
+        return np.clip(turn + self.rng.normal(0, 0.25, turn.shape), -1, 1)
 
     def draw(self, canvas: Canvas, agent: SimpleNamespace) -> None:
         draw_balancing(canvas, agent.rotation, agent.position, agent.scale / 2)
