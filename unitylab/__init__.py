@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from unitylab.training.rewards.extrinsic import Extrinsic
     from unitylab.training.rewards.gail import GAIL
     from unitylab.training.rewards.signal import RewardSignal
-    from unitylab.training.settings import Network
+    from unitylab.training.settings import Memory, Network
     from unitylab.views.inspector import inspect
     from unitylab.wire.demo import load_demo, save_demo
 
@@ -34,6 +34,7 @@ _LAZY = {
     "Extrinsic": "training.rewards.extrinsic",
     "GAIL": "training.rewards.gail",
     "RewardSignal": "training.rewards.signal",
+    "Memory": "training.settings",
     "Network": "training.settings",
     "inspect": "views.inspector",
     "load_demo": "wire.demo",
@@ -54,6 +55,7 @@ __all__ = [
     "Episodes",
     "Extrinsic",
     "Gaussian",
+    "Memory",
     "MultiRange",
     "Network",
     "ObservationSpec",

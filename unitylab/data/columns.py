@@ -31,8 +31,8 @@ def take(columns: T, rows: Rows) -> T:
 
 
 def join(parts: Sequence[T]) -> T:
-    """The rows of all `parts`, in order. A dict key that a part lacks, such as a reward term, reads as zero."""
-    return _join(parts, [len(part) for part in parts])  # type: ignore[arg-type, no-any-return]
+    """The rows of all `parts`, in order. A dict key that a part lacks, such as a term, reads as zero."""
+    return _join(parts, [len(part) for part in parts])  # type: ignore[arg-type]
 
 
 def _join(parts: Sequence[Any], lengths: list[int]) -> Any:
@@ -83,6 +83,9 @@ class PerSlot:
         except IndexError:
             self._make_room(slots)
             self._rows[slots] = values
+
+    def rows(self) -> Array:
+        return self._rows
 
     def clear(self) -> None:
         self._rows[:] = self._fill

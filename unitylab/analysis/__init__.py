@@ -1,0 +1,1 @@
+"""Judging rewards, runs and recordings from behaviour alone."""

@@ -1,0 +1,47 @@
+"""One model's view of an environment while it gathers experience."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from unitylab.data.actions import ActionTuple
+from unitylab.data.columns import PerSlot, take
+from unitylab.data.steps import DecisionSteps
+from unitylab.data.transitions import Transitions
+from unitylab.envs.tape import Tape
+from unitylab.training.acting import ActorPolicy
+
+
+class Collector:
+    """Acts, and puts each transition on a tape beside the notes made when its action was chosen."""
+
+    def __init__(self, policy: ActorPolicy) -> None:
+        self.policy = policy
+        self.tape = Tape()
+        self._notes: dict[str, PerSlot] = {}
+        self._ours = PerSlot(dtype=bool)  # whether the slot's open decision was made here
+
+    def act(self, decisions: DecisionSteps) -> ActionTuple:
+        actions, notes = self.policy.decide(decisions)
+        for name, values in notes.items():
+            if name not in self._notes:
+                self._notes[name] = PerSlot(values.shape[1:], np.float32)
+            self._notes[name][decisions.slot] = values
+        self._ours[decisions.slot] = True
+        return actions
+
+    def keep(self, batch: Transitions) -> Transitions | None:
+        """Record the transitions that follow from our own decisions, and return those."""
+        ours = self._ours[batch.slot]
+        if not ours.all():
+            if not ours.any():
+                return None
+            batch = take(batch, ours)
+        self.tape.add(batch, {name: values[batch.slot] for name, values in self._notes.items()})
+        return batch
+
+    def mind_the_gap(self) -> None:
+        """Something else moved the environment, so nothing that is open may be continued."""
+        self.tape.cut()
+        self._ours.clear()
+        self.policy.forget()

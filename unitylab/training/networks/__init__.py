@@ -1,0 +1,1 @@
+"""The neural networks that learners and reward signals are built from."""

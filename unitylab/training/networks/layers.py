@@ -1,0 +1,73 @@
+"""Dense layers, and the normaliser that feeds them."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from unitylab.data.specs import BehaviorSpec
+
+
+def linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
+    """A small `gain` makes a head start out with almost no opinion."""
+    layer = nn.Linear(inputs, outputs)
+    nn.init.normal_(layer.weight, std=gain / math.sqrt(inputs))
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+def dense(inputs: int, units: int, layers: int) -> nn.Sequential:
+    sizes = [inputs] + [units] * (layers - 1) if layers else []
+    return nn.Sequential(*(module for size in sizes for module in (linear(size, units), nn.SiLU())))
+
+
+class Normalizer(nn.Module):
+    """Scales a vector sensor by the mean and variance of all that it has been shown."""
+
+    mean: Tensor
+    variance: Tensor
+    count: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("variance", torch.ones(size))
+        self.register_buffer("count", torch.ones((), dtype=torch.int64))
+
+    def forward(self, values: Tensor) -> Tensor:
+        return ((values - self.mean) / self.variance.sqrt()).clamp(-5, 5)
+
+    def update(self, values: Tensor) -> None:
+        self.count += len(values)
+        share = len(values) / int(self.count)
+        shift = values.mean(0) - self.mean
+        self.mean += share * shift
+        self.variance.lerp_(values.var(0, correction=0), share).add_(share * (1 - share) * shift**2)
+        self.variance.clamp_(1e-12, 1e30)
+
+
+class Senses(nn.Module):
+    """Turns sensors as stored into network inputs: bytes become 0 to 1, and vectors may be normalised."""
+
+    def __init__(self, spec: BehaviorSpec, normalize: bool | None) -> None:
+        super().__init__()
+        self.normalizers = nn.ModuleDict(
+            {
+                str(index): Normalizer(sensor.shape[0])
+                for index, sensor in enumerate(spec.observation_specs)
+                if normalize and len(sensor.shape) == 1 and sensor.shape[0]
+            }
+        )
+
+    def forward(self, sensors: list[Tensor]) -> list[Tensor]:
+        inputs = [sensor / 255 if sensor.dtype == torch.uint8 else sensor for sensor in sensors]
+        for index, normalizer in self.normalizers.items():
+            inputs[int(index)] = normalizer(inputs[int(index)])
+        return inputs
+
+    def update(self, sensors: list[Tensor]) -> None:
+        for index, normalizer in self.normalizers.items():
+            assert isinstance(normalizer, Normalizer)
+            normalizer.update(sensors[int(index)].to(normalizer.mean.device))

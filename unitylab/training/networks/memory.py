@@ -1,0 +1,51 @@
+"""An LSTM that steps each agent once while acting, and replays whole sequences while learning."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from unitylab.data.columns import Array
+
+
+class Recurrence(nn.Module):
+    def __init__(self, inputs: int, memory_size: int) -> None:
+        super().__init__()
+        self.width = memory_size // 2  # a memory is the hidden state followed by the cell state
+        self.lstm = nn.LSTM(inputs, self.width)
+        with torch.no_grad():
+            for name, values in self.lstm.named_parameters():
+                if name.startswith("bias"):
+                    values.zero_()
+                else:
+                    for gate in values.chunk(4):
+                        nn.init.xavier_uniform_(gate)
+            self.lstm.get_parameter("bias_ih_l0").chunk(4)[1].fill_(1)  # start by forgetting little
+
+    def forward(self, features: Tensor, memory: Tensor, lengths: Array | None) -> tuple[Tensor, Tensor]:
+        """Return an output for each row of `features`, and the next memory.
+
+        With `lengths`, the rows are sequences laid end to end, and each starts from the `memory` of its
+        first row. The memory returned then has no use.
+        """
+        if lengths is None:
+            outputs, memory = self._run(features.unsqueeze(0), memory)
+            return outputs[0], memory
+        starts = np.cumsum(lengths) - lengths
+        sequence = np.repeat(np.arange(len(lengths)), lengths)
+        time = np.arange(len(features)) - starts[sequence]
+        places = torch.as_tensor(time * len(lengths) + sequence, device=features.device)
+        # Padding comes after each sequence's end, so it never touches a real output.
+        padded = features.new_zeros(lengths.max() * len(lengths), features.shape[1]).index_copy(
+            0, places, features
+        )
+        outputs, memory = self._run(padded.view(lengths.max(), len(lengths), -1), memory[starts])
+        return outputs.flatten(0, 1).index_select(0, places), memory
+
+    def _run(self, inputs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        state = memory.unsqueeze(0)
+        outputs, halves = self.lstm(
+            inputs, (state[..., : self.width].contiguous(), state[..., self.width :].contiguous())
+        )
+        return outputs, torch.cat(halves, dim=2)[0]

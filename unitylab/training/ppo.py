@@ -1,0 +1,221 @@
+"""Proximal Policy Optimization (Schulman et al., 2017)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from unitylab.data.columns import Array, take
+from unitylab.data.errors import TrainingError, UsageError
+from unitylab.data.transitions import Trajectories
+from unitylab.envs.environment import Environment
+from unitylab.envs.jobs import Job, run
+from unitylab.training.acting import Notes
+from unitylab.training.adam import Adam
+from unitylab.training.batch import Batch, Update
+from unitylab.training.defaults import ppo_defaults
+from unitylab.training.learner import Learner
+from unitylab.training.loop import collecting
+from unitylab.training.minibatches import Minibatch, chunks, deal
+from unitylab.training.networks.actor import Distribution
+from unitylab.training.networks.body import Body
+from unitylab.training.networks.critic import ValueHeads
+from unitylab.training.returns import chopped, generalized_advantages
+from unitylab.training.rewards.signal import RewardSignal
+from unitylab.training.settings import Network, PPOHyperparameters, scheduled
+from unitylab.training.tensors import seeded, threads_for, to_tensor, to_tensors
+
+
+class PPO(Learner):
+    """Learns from a batch of fresh experience, in steps small enough to trust.
+
+    `rewards=None` means the environment's reward alone. The keywords are those of `PPOHyperparameters`.
+    """
+
+    hyperparameters: PPOHyperparameters
+
+    def __init__(
+        self,
+        env: Environment,
+        behavior: str | None = None,
+        *,
+        seed: int = 0,
+        rewards: Iterable[RewardSignal] | None = None,
+        network: Network | None = None,
+        device: str | torch.device = "auto",
+        **hyperparameters: Any,
+    ) -> None:
+        super().__init__(env, behavior, seed, rewards, network, device)
+        self.hyperparameters = ppo_defaults(self.spec, self.network, self._agent_count(), hyperparameters)
+        with seeded(self._rng):
+            shared = self.hyperparameters.shared_critic
+            self._critic_body = self.actor.body if shared else Body(self.spec, self.network).to(self.device)
+            self._value_heads = ValueHeads(self._critic_body.size, self.rewards.names).to(self.device)
+        self._critic_memory = "memory" if shared else "critic_memory"
+        if self.network.memory and not shared:
+            self._collector.policy.companions[self._critic_memory] = self._critic_body
+        self._optimizer = self._new_optimizer()
+        self._unwound: tuple[Trajectories, Notes] | None = None
+        self._batch: Batch | None = None
+        self._minibatches: list[Minibatch] = []  # still to be learned from `_batch`
+
+    def collect(self, *, train_mode: bool | None = None) -> Batch:
+        """The first half of an iteration: fill the buffer and work out its advantages.
+
+        Until `update` has used the batch, calling this again returns the same one.
+        """
+        if self._batch is None:
+            run(self._collecting(train_mode))
+        assert self._batch is not None
+        return self._batch
+
+    def update(self) -> Update:
+        """The second half: learn from the collected batch, then discard it."""
+        if self._batch is None:
+            raise UsageError(
+                "There is no batch to learn from, as PPO uses each once. Call model.collect() first."
+            )
+        with threads_for(self.spec):
+            run(self._timed_learning())
+        record = self.history[-1]
+        return Update(record["loss/policy"], record["loss/value"], record["entropy"], record["clip_fraction"])
+
+    def _steps_until_update(self) -> int:
+        if self._batch or self._unwound:
+            return 0
+        return self.hyperparameters.buffer_size - len(self._collector.tape)
+
+    def _collecting(self, train_mode: bool | None) -> Job[None]:
+        yield from collecting(self, train_mode)
+        with threads_for(self.spec):
+            self._prepare_batch()
+
+    def _learning(self) -> Job[None]:
+        batch = self._batch or self._prepare_batch()
+        settings = self.hyperparameters
+        if not self._minibatches:
+            for _ in range(settings.num_epoch):
+                self._minibatches += deal(
+                    batch.trajectories.lengths, settings.batch_size, self.network.memory, self._rng
+                )
+        while self._minibatches:
+            yield 0.0
+            minibatch = self._minibatches.pop()
+            try:
+                self._scoreboard.note(self._gradient_step(batch, minibatch))
+                self._scoreboard.note(self.rewards.update(batch.trajectories, minibatch.rows))
+            except TrainingError:
+                self._batch, self._minibatches = None, []  # it would only fail again
+                raise
+        self._batch = None
+        self._write_record()
+
+    def _prepare_batch(self) -> Batch:
+        # Held until the batch is made, so that a reward function that raises costs no experience.
+        runs, notes = self._unwound = self._unwound or self._collector.tape.unwind()
+        rewards = self.rewards.earned(runs)
+        self._unwound = None
+        self._match_heads_to_signals()
+        self.actor.senses.update([torch.from_numpy(sensor) for sensor in runs.frames.sensors])
+
+        values, next_values = self._values(runs, notes)
+        next_values[runs.moves.terminated[:, None] & self.rewards.episodic] = 0
+        lengths = chopped(runs.lengths, self.hyperparameters.time_horizon)
+        advantages = generalized_advantages(
+            rewards, values, next_values, lengths, self.rewards.gammas, self.hyperparameters.lambd
+        )
+
+        self._note_rewards(runs, rewards)
+        log_probs = _log_probs_when_taken(runs, notes)
+        self._batch = Batch(runs, self.rewards.names, rewards, values, values + advantages, log_probs, notes)
+        return self._batch
+
+    def _gradient_step(self, batch: Batch, minibatch: Minibatch) -> dict[str, float]:
+        settings, progress = self.hyperparameters, self.steps / self.hyperparameters.max_steps
+        learning_rate = scheduled(settings.learning_rate_schedule, settings.learning_rate, 1e-10, progress)
+        epsilon = scheduled(settings.epsilon_schedule, settings.epsilon, 0.1, progress)
+        beta = scheduled(settings.beta_schedule, settings.beta, 1e-5, progress)
+
+        log_probs, entropy, values = self._replay(batch, minibatch)
+        old_log_probs, advantages, old_values, returns = to_tensors(
+            take([batch.log_probs, batch.advantages[:, None], batch.values, batch.returns], minibatch.rows),
+            self.device,
+        )
+
+        # Make good actions likelier, but gain nothing from moving a ratio further than epsilon.
+        ratios = (log_probs - old_log_probs).exp()
+        clipped_ratios = ratios.clamp(1 - epsilon, 1 + epsilon)
+        policy_loss = -torch.minimum(ratios * advantages, clipped_ratios * advantages).mean()
+
+        # Move the values towards the returns, under the same restraint.
+        clipped_values = values.clamp(old_values - epsilon, old_values + epsilon)
+        value_loss = torch.maximum((values - returns).square(), (clipped_values - returns).square()).mean()
+
+        self._optimizer.minimize(policy_loss + 0.5 * value_loss - beta * entropy, learning_rate)
+        return {
+            "loss/policy": policy_loss.item(),
+            "loss/value": value_loss.item(),
+            "entropy": entropy.item(),
+            "clip_fraction": (ratios != clipped_ratios).numpy(force=True).mean(),
+            "learning_rate": learning_rate,
+        }
+
+    def _replay(self, batch: Batch, minibatch: Minibatch) -> tuple[Tensor, Tensor, Tensor]:
+        """What the networks now make of old decisions: log-probabilities, entropy and values."""
+        runs, (rows, lengths) = batch.trajectories, minibatch
+
+        def noted(name: str) -> Tensor | None:
+            return to_tensor(batch.notes[name][rows], self.device) if name in batch.notes else None
+
+        frames = runs.frame_of[rows]
+        inputs = self.actor.senses(to_tensors(take(runs.frames.sensors, frames), self.device))
+        features, _ = self.actor.body(inputs, noted("memory"), lengths)
+        policy = self.actor.distribution(features, to_tensor(runs.frames.mask[frames], self.device))
+        if self._critic_body is not self.actor.body:
+            features, _ = self._critic_body(inputs, noted(self._critic_memory), lengths)
+        discrete = to_tensor(runs.moves.actions.discrete[rows], self.device)
+        return policy.log_prob(noted("raw"), discrete), policy.entropy(), self._value_heads(features)
+
+    def _values(self, runs: Trajectories, notes: Notes) -> tuple[Array, Array]:
+        """The critic's estimates before and after each transition, (transitions, signals) each."""
+        memory = notes.get(self._critic_memory, np.zeros((len(runs), 0), np.float32))
+        values, memory = self._criticize(runs, runs.frame_of, memory)
+        last = runs.starts + runs.lengths - 1
+        next_values = np.roll(values, -1, axis=0)
+        next_values[last], _ = self._criticize(runs, runs.frame_of[last] + 1, memory[last])
+        return values, next_values
+
+    @torch.no_grad()
+    def _criticize(self, runs: Trajectories, frames: Array, memory: Array) -> tuple[Array, Array]:
+        values, next_memory = np.empty((len(frames), len(self.rewards)), np.float32), memory.copy()
+        for rows in chunks(len(frames)):
+            inputs = self.actor.senses(to_tensors(take(runs.frames.sensors, frames[rows]), self.device))
+            features, remembered = self._critic_body(inputs, to_tensor(memory[rows], self.device))
+            values[rows] = self._value_heads(features).numpy(force=True)
+            if remembered is not None:
+                next_memory[rows] = remembered.numpy(force=True)
+        return values, next_memory
+
+    def _match_heads_to_signals(self) -> None:
+        if self._value_heads.names != self.rewards.names:
+            with seeded(self._rng):
+                self._value_heads = self._value_heads.for_signals(self.rewards.names)
+            self._optimizer = self._new_optimizer()
+
+    def _new_optimizer(self) -> Adam:
+        return Adam(nn.ModuleList([self.actor, self._critic_body, self._value_heads]).parameters(), "PPO")
+
+
+def _log_probs_when_taken(runs: Trajectories, notes: Notes) -> Array:
+    noted = {name: torch.from_numpy(values) for name, values in notes.items()}
+    discrete = torch.from_numpy(runs.moves.actions.discrete)
+    branches = [noted[f"branch{index}"] for index in range(discrete.shape[1])]
+    return (
+        Distribution(noted.get("mean"), noted.get("log_std"), branches)
+        .log_prob(noted.get("raw"), discrete)
+        .numpy()
+    )

@@ -1,0 +1,1 @@
+"""Reward signals: the environment's own reward, and learned ones."""

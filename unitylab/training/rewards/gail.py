@@ -1,0 +1,128 @@
+"""Generative Adversarial Imitation Learning (Ho and Ermon, 2016)."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+
+from unitylab.analysis.endings import end_by_reaching
+from unitylab.data.errors import unknown_name
+from unitylab.data.specs import BehaviorSpec, require_fit
+from unitylab.data.summary import Summary
+from unitylab.data.text import counted
+from unitylab.data.transitions import Transitions
+from unitylab.training.demos import Demos, as_episodes, expert_trajectories
+from unitylab.training.networks.body import Body
+from unitylab.training.networks.layers import linear
+from unitylab.training.rewards.learned import LearnedSignal, encoded_size
+from unitylab.training.settings import Network
+from unitylab.training.tensors import to_tensor
+
+Sign = Literal["positive", "negative", "neutral"]
+_SIGNS = {
+    "positive": "positive, -ln(1 - D), which pays for staying alive",
+    "negative": "negative, ln D, which pays for finishing",
+    "neutral": "neutral, ln D - ln(1 - D)",
+}
+_SUREST_LOGIT = 16.0  # bounds the reward where the discriminator has no doubt
+
+
+class GAIL(LearnedSignal):
+    """Pays for transitions that a discriminator, D, takes for the expert's.
+
+    A reward that is always "positive" makes long episodes pay, and a "negative" one short episodes. By
+    default `sign` is negative when the demonstrations end by reaching something, and positive otherwise.
+    """
+
+    def __init__(
+        self,
+        demos: Demos,
+        use_actions: bool = True,
+        *,
+        sign: Sign | None = None,
+        gradient_penalty: float = 10.0,
+        strength: float = 1.0,
+        gamma: float = 0.99,
+        network: Network | None = None,
+        learning_rate: float = 1e-3,
+    ) -> None:
+        super().__init__(strength, gamma, network, learning_rate)
+        if sign not in (None, *_SIGNS):
+            raise unknown_name("sign", sign, _SIGNS)
+        self.demos, self.use_actions, self.gradient_penalty = (
+            as_episodes(demos),
+            use_actions,
+            gradient_penalty,
+        )
+        self.sign: Sign = sign or ("negative" if end_by_reaching(self.demos) else "positive")
+        self._expert = expert_trajectories(self.demos)
+
+    def setup(self, spec: BehaviorSpec, seed: int, device: torch.device) -> None:
+        require_fit("The demonstrations", self.demos.spec, "The behaviour", spec)
+        super().setup(spec, seed, device)
+        self._senses.update([torch.from_numpy(sensor) for sensor in self._expert.frames.sensors])
+
+    def _build(self, spec: BehaviorSpec) -> nn.Module:
+        self._body = Body(spec, self.network, extra=encoded_size(spec) + 1 if self.use_actions else 0)
+        self._head = linear(self._body.size, 1, gain=0.2)
+        return nn.ModuleList([self._body, self._head])
+
+    @torch.no_grad()
+    def reward(self, batch: Transitions) -> ArrayLike:
+        logits = self._logits(self._evidence(batch)).clamp(-_SUREST_LOGIT, _SUREST_LOGIT)
+        # With D = sigmoid(logit), -ln(1 - D) is softplus(logit) and ln D is -softplus(-logit).
+        rewards = {"positive": softplus(logits), "negative": -softplus(-logits), "neutral": logits}
+        return rewards[self.sign].numpy(force=True)
+
+    def update(self, batch: Transitions) -> dict[str, float]:
+        # With replacement, so that a handful of demonstrated steps still matches the policy's whole batch.
+        shown = self._expert.transitions(self._rng.integers(len(self._expert), size=len(batch)))
+        expert, policy = self._evidence(shown), self._evidence(batch)
+        both = [torch.cat(pair) for pair in zip(expert, policy, strict=True)]
+        expert_logits, policy_logits = self._logits(both).chunk(2)
+
+        loss = (
+            softplus(-expert_logits) + softplus(policy_logits)
+        ).mean()  # -ln D(expert) - ln(1 - D(policy))
+        penalty = self.gradient_penalty * self._steepness(expert, policy) if self.gradient_penalty else 0
+        self._optimizer.minimize(loss + penalty, self.learning_rate)
+        return {
+            "loss": loss.item(),
+            "expert": expert_logits.sigmoid().mean().item(),
+            "policy": policy_logits.sigmoid().mean().item(),
+        }
+
+    def _steepness(self, expert: list[Tensor], policy: list[Tensor]) -> Tensor:
+        """How far D's slope is from 1 between the two. A smooth D still shows a poor policy the way."""
+        between = [
+            start.lerp(
+                end, to_tensor(self._rng.random(start.shape, np.float32), self._device)
+            ).requires_grad_()
+            for start, end in zip(expert, policy, strict=True)
+        ]
+        belief = self._logits(between).sigmoid().sum()
+        slopes = torch.autograd.grad(belief, between, create_graph=True, materialize_grads=True)
+        squared = torch.cat([slope.flatten(1) for slope in slopes], dim=1).square().sum(1)
+        return ((squared + 1e-7).sqrt() - 1).square().mean()
+
+    def _evidence(self, batch: Transitions) -> list[Tensor]:
+        inputs = self._inputs(batch.before)
+        if self.use_actions:
+            done = to_tensor(batch.terminated[:, None].astype(np.float32), self._device)
+            inputs.append(torch.cat([self._encoded(batch.actions), done], dim=1))
+        return inputs
+
+    def _logits(self, evidence: list[Tensor]) -> Tensor:
+        return self._head(self._body(evidence)[0])[:, 0]
+
+    def summary(self) -> Summary:
+        summary = super().summary()
+        actions = "with" if self.use_actions else "without"
+        summary.facts["demonstrations"] = f"{counted(len(self._expert), 'step')} {actions} actions"
+        summary.facts["sign"] = _SIGNS[self.sign]
+        return summary

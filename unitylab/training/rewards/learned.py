@@ -1,0 +1,69 @@
+"""What reward signals with a network of their own have in common."""
+
+from __future__ import annotations
+
+import abc
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from unitylab.data.actions import ActionTuple
+from unitylab.data.errors import UsageError
+from unitylab.data.frames import Frames
+from unitylab.data.samplers import is_finite_number
+from unitylab.data.specs import BehaviorSpec
+from unitylab.data.summary import Summary
+from unitylab.training.adam import Adam
+from unitylab.training.networks.layers import Senses
+from unitylab.training.rewards.signal import RewardSignal
+from unitylab.training.settings import Network
+from unitylab.training.tensors import seeded, to_tensor, to_tensors
+
+
+class LearnedSignal(RewardSignal):
+    """Its `network` is 2×128 unless given, whatever the policy's is."""
+
+    def __init__(self, strength: float, gamma: float, network: Network | None, learning_rate: float) -> None:
+        super().__init__(strength=strength, gamma=gamma)
+        if not isinstance(network, Network | None):
+            raise UsageError(f"network must be a ul.Network(…), not {network!r}.")
+        if network and network.memory:
+            raise UsageError(
+                f"{type(self).__name__} cannot have memory: it scores single transitions, drawn out of "
+                "order. Give the memory to the policy's network."
+            )
+        if not (is_finite_number(learning_rate) and learning_rate > 0):
+            raise UsageError(f"learning_rate must be a positive number, not {learning_rate!r}.")
+        self.network, self.learning_rate = network or Network(), learning_rate
+
+    def setup(self, spec: BehaviorSpec, seed: int, device: torch.device) -> None:
+        self._spec, self._device, self._rng = spec, device, np.random.default_rng(seed)
+        with seeded(self._rng):
+            self._senses = Senses(spec, self.network.normalize)
+            self._modules = nn.ModuleDict({"senses": self._senses, "model": self._build(spec)}).to(device)
+        self._optimizer = Adam(self._modules.parameters(), type(self).__name__)
+
+    def summary(self) -> Summary:
+        summary = super().summary()
+        summary.facts["network"] = str(self.network)
+        return summary
+
+    @abc.abstractmethod
+    def _build(self, spec: BehaviorSpec) -> nn.Module:
+        """Make the signal's networks, and return them as one module."""
+
+    def _inputs(self, frames: Frames) -> list[Tensor]:
+        return self._senses(to_tensors(frames.sensors, self._device))
+
+    def _encoded(self, actions: ActionTuple) -> Tensor:
+        """Continuous actions, then each branch one-hot."""
+        sizes = self._spec.action_spec.discrete_branches
+        one_hots = [actions.discrete[:, [index]] == np.arange(size) for index, size in enumerate(sizes)]
+        return to_tensor(
+            np.concatenate([actions.continuous, *one_hots], axis=1, dtype=np.float32), self._device
+        )
+
+
+def encoded_size(spec: BehaviorSpec) -> int:
+    return spec.action_spec.continuous_size + sum(spec.action_spec.discrete_branches)

@@ -1,0 +1,105 @@
+"""Settings that check themselves. Names and meanings follow ML-Agents."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal, TypeVar
+
+import pydantic
+from pydantic import Field
+
+from unitylab.data.errors import UnityLabError, UsageError, unknown_name
+
+Count = Annotated[int, Field(ge=1)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Schedule = Literal["constant", "linear"]
+S = TypeVar("S", bound="Settings")
+
+
+class Settings(pydantic.BaseModel):
+    """Frozen values, given in order or by name."""
+
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def __init__(self, *in_order: Any, **by_name: Any) -> None:
+        kind, names = type(self).__name__, list(type(self).model_fields)
+        if len(in_order) > len(names):
+            raise UsageError(f"{kind} takes at most these values: {', '.join(names)}.")
+        for name in by_name.keys() - set(names):
+            raise unknown_name("setting", name, names)
+        try:
+            super().__init__(**dict(zip(names, in_order, strict=False)), **by_name)
+        except pydantic.ValidationError as error:
+            first = error.errors()[0]
+            if isinstance(ours := first.get("ctx", {}).get("error"), UnityLabError):
+                raise ours from None
+            raise UsageError(
+                f"{first['loc'][0]}={first['input']!r} cannot be used. {first['msg']}."
+            ) from None
+
+    def changed(self: S, **changes: Any) -> S:
+        """A checked copy with some values replaced."""
+        return type(self)(**{**dict(self), **changes})
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name}={value!r}" for name, value in self if value is not None)
+
+
+class Memory(Settings):
+    """An LSTM, trained on runs of `sequence_length` steps. `memory_size` counts both halves of its state."""
+
+    sequence_length: Count = 32
+    memory_size: Annotated[int, Field(ge=2, multiple_of=2)] = 128
+
+
+class Network(Settings):
+    """The shape of a policy's network, or of one reward signal's.
+
+    `normalize=None` means yes for a policy and no for a reward signal.
+    """
+
+    hidden_units: Count = 128
+    num_layers: Count = 2
+    normalize: bool | None = None
+    memory: Memory | None = None
+
+    def __str__(self) -> str:
+        extras = [", normalised"] * bool(self.normalize)
+        extras += [f", memory of {self.memory.memory_size}"] if self.memory else []
+        return f"{self.num_layers}×{self.hidden_units}{''.join(extras)}"
+
+
+class Hyperparameters(Settings):
+    """What every learner has."""
+
+    learning_rate: Positive = 3e-3
+    learning_rate_schedule: Schedule = "constant"
+    max_steps: Count = 500_000  # the length of linear schedules; it never stops training
+    batch_size: Count = 256
+
+
+class PPOHyperparameters(Hyperparameters):
+    buffer_size: Count = 2048  # transitions per update
+    num_epoch: Count = 3  # passes over them
+    epsilon: Positive = 0.2  # how far the policy's ratios and the values may move in an update
+    epsilon_schedule: Schedule = "constant"
+    beta: NonNegative = 0.005  # the weight of entropy
+    beta_schedule: Schedule = "constant"
+    lambd: Fraction = 0.95
+    time_horizon: Count = 1000  # a longer trajectory is cut and bootstrapped
+    shared_critic: bool = False  # put the value heads on the actor's body
+
+    @pydantic.model_validator(mode="after")
+    def _batch_fits_buffer(self) -> PPOHyperparameters:
+        if self.batch_size > self.buffer_size:
+            raise UsageError(
+                f"batch_size ({self.batch_size}) cannot exceed buffer_size ({self.buffer_size}), "
+                "since each batch is drawn from the buffer. Raise buffer_size."
+            )
+        return self
+
+
+def scheduled(schedule: Schedule, start: float, end: float, progress: float) -> float:
+    """A setting's value when `progress`, from 0 to 1, of `max_steps` has passed."""
+    return start if schedule == "constant" else end + (start - end) * max(0.0, 1 - progress)
