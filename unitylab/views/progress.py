@@ -1,25 +1,145 @@
-"""Shows long work."""
+"""Shows long work: a bar in a terminal; in a notebook a bar or a live chart."""
 
 from __future__ import annotations
 
+import math
+import time
 from typing import Any
 
 from tqdm import tqdm
 
+from unitylab._display import Progress, in_notebook
+from unitylab.data.history import History
+from unitylab.views.charts import headline, training_chart
+from unitylab.views.markup import Html, card, facts, heading, number, tag
+from unitylab.views.stills import bundle, training_still
 
-class TerminalProgress:
-    def __init__(self, title: str, total: int, unit: str) -> None:
-        self._bar = tqdm(desc=title, total=total, unit=f" {unit}", delay=1)
+_PATIENCE = 0.5  # seconds before a bar appears
+_SHORTEST_PAUSE = 0.2  # seconds between redraws
+_DRAWING_SHARE = 0.03  # of the wall clock, at most
+_REAL_TIME, _REMEDY = "Running in real time. For full speed, set ", "env.train_mode = True"
 
-    def __enter__(self) -> TerminalProgress:
+
+def open_progress(title: str, total: int, unit: str, history: History | None) -> Progress:
+    if not in_notebook():
+        return _TerminalBar(title, total, unit, history)
+    return (_NotebookBar if history is None else _LiveChart)(title, total, unit, history)
+
+
+class _Throttled:
+    """Takes an update at every step, and redraws only when the wall clock allows."""
+
+    def __init__(self, title: str, total: int, unit: str, history: History | None) -> None:
+        self.title, self.total, self.unit, self.history = title, total, unit, history
+        self.done, self.real_time = 0.0, False
+        self._started = time.monotonic()
+        self._due = self._started + _PATIENCE
+
+    def __enter__(self) -> Progress:
         return self
 
-    def __exit__(self, *error: object) -> None:
-        self._bar.close()
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, trace: object) -> None:
+        raise NotImplementedError
 
     def update(self, done: float, real_time: bool = False) -> None:
-        self._bar.update(done - self._bar.n)
+        self.done, self.real_time = min(done, self.total), real_time
+        if time.monotonic() >= self._due:
+            self._redraw()
+
+    def draw(self) -> None:
+        raise NotImplementedError
+
+    def count(self) -> str:
+        return f"{self.done:,.0f} of {self.total:,} {self.unit} in {time.monotonic() - self._started:,.1f} s"
+
+    def _redraw(self) -> None:
+        before = time.monotonic()
+        self.draw()
+        now = time.monotonic()
+        self._due = now + max(_SHORTEST_PAUSE, (now - before) / _DRAWING_SHARE)
 
 
-def open_progress(title: str, total: int, unit: str, history: Any) -> TerminalProgress:
-    return TerminalProgress(title, total, unit)
+class _TerminalBar(_Throttled):
+    def __enter__(self) -> Progress:
+        self._bar = tqdm(
+            desc=self.title,
+            total=self.total,
+            unit=f" {self.unit}",
+            delay=_PATIENCE,
+            leave=self.history is not None,
+            miniters=0,
+        )
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, trace: object) -> None:
+        self.draw()
+        self._bar.close()
+
+    def draw(self) -> None:
+        remarks = []
+        for column, name in (("mean_return", "return"), ("running_return", "running")):
+            latest = math.nan if self.history is None else self.history.latest(column)
+            if not math.isnan(latest):
+                remarks.append(f"{name} {latest:.4g}")
+        if self.real_time:
+            remarks.append(f"real time: {_REMEDY} is faster")
+        self._bar.set_postfix_str(", ".join(remarks), refresh=False)
+        self._bar.update(int(self.done) - self._bar.n)
+
+
+class _NotebookBar(_Throttled):
+    """An output that is rewritten in place. It needs no widget, since a busy cell hears no clicks."""
+
+    _handle: Any = None
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, trace: object) -> None:
+        if self._handle is not None:
+            self.show({"text/html": "", "text/plain": ""})
+
+    def draw(self) -> None:
+        share = 100 * self.done / max(self.total, 1)
+        bar = tag(
+            "div.ul-progress",
+            tag("div", style=f"width:{share:.1f}%"),
+            role="progressbar",
+            aria_label=self.title,
+            aria_valuenow=round(share),
+        )
+        hint = tag("p.ul-note.ul-warning", _REAL_TIME, tag("code", _REMEDY), ".") if self.real_time else ""
+        page = card(heading(self.title, self.count()), bar, hint, *self.details())
+        self.show({"text/html": page, "text/plain": f"{self.title}: {self.count()}"})
+
+    def details(self) -> list[Html]:
+        return []
+
+    def show(self, data: dict[str, Any], metadata: dict[str, Any] | None = None) -> None:
+        from IPython.display import display
+
+        if self._handle is None:
+            self._handle = display(data, metadata=metadata, raw=True, display_id=True)
+        else:
+            self._handle.update(data, metadata=metadata, raw=True)
+
+
+class _LiveChart(_NotebookBar):
+    """Ends as a plain picture, which a saved notebook keeps."""
+
+    history: History
+
+    def __enter__(self) -> Progress:
+        starts = [mark.steps for mark in self.history.marks[-1:]]
+        self._until = max([*starts, *self.history["steps"][-1:], 0]) + self.total
+        self._redraw()
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, trace: object) -> None:
+        stopped = kind is not None and issubclass(kind, GeneratorExit | KeyboardInterrupt)
+        remark = ("" if kind is None else "interrupted after " if stopped else "failed after ") + self.count()
+        if self.real_time:
+            remark += f", in real time ({_REMEDY} is faster)"
+        text = f"{self.title}: {remark}; latest return {number(self.history.latest('mean_return'))}"
+        self.show(*bundle(training_still(self.title, remark, self.history), text))
+
+    def details(self) -> list[Html]:
+        chart = training_chart(self.history, self._until)
+        return [facts(headline(self.history)), chart.to_svg("Return and losses against steps")]

@@ -1,0 +1,204 @@
+"""Which curves show a training run, and how they are laid out."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from unitylab.data.columns import Array
+from unitylab.data.history import History
+from unitylab.views.markup import number
+from unitylab.views.sketch import Point, Sketch
+
+WIDTH = 860
+_MAIN_HEIGHT, _SMALL_HEIGHT = 250, 150
+_MOST_POINTS = 200
+_MOST_MARKERS = 60
+
+
+@dataclass(frozen=True)
+class Curve:
+    column: str
+    label: str = ""
+    ink: str = "blue"
+    spread: str = ""  # the column that holds its standard deviation
+    hollow: bool = False  # of its markers, so that two curves differ in more than colour
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    curves: Sequence[Curve]
+
+
+# While a good policy's long episodes run, only the bad ones end. The first curve alone would mislead.
+_RETURN = Plot(
+    "Return",
+    [
+        Curve("mean_return", "episodes that ended (± 1 s.d.)", spread="return_std"),
+        Curve("running_return", "so far, in episodes still running", "orange", hollow=True),
+    ],
+)
+_USUAL = [
+    _RETURN,
+    Plot("Episode length", [Curve("episode_length")]),
+    Plot(
+        "GAIL score", [Curve("gail/expert", "expert"), Curve("gail/policy", "policy", "orange", hollow=True)]
+    ),
+    Plot("Entropy", [Curve("entropy")]),
+    Plot("Value loss", [Curve("loss/value")]),
+    Plot("Policy loss", [Curve("loss/policy")]),
+]
+
+
+def usual_plots(history: History) -> list[Plot]:
+    """The plots that this history has numbers for, the most telling first."""
+    columns = set(history.columns)
+    plots = [replace(plot, curves=[c for c in plot.curves if c.column in columns]) for plot in _USUAL]
+    return [plot for plot in plots if plot.curves]
+
+
+def cell_boundaries(history: History) -> list[int]:
+    """The steps at which a later call took up the training."""
+    return sorted({mark.steps for mark in history.marks if mark.kind == "cell" and mark.steps > 0})
+
+
+def headline(history: History) -> dict[str, str]:
+    """The latest figures, in words."""
+    names = {
+        "steps": "steps learned from",
+        "mean_return": "latest return",
+        "running_return": "running episodes",
+        "steps_per_second": "steps a second",
+    }
+    latest = {label: history.latest(column) for column, label in names.items()}
+    return {label: number(value) for label, value in latest.items() if not math.isnan(value)}
+
+
+def training_chart(history: History, until: float = 0, top: int = 0) -> Sketch:
+    """A large plot over three small ones. The axis reaches at least `until` steps; `top` pixels stay free."""
+    main, *others = usual_plots(history) or [_RETURN]
+    others = others[:3]
+    sketch = Sketch(WIDTH, top + _MAIN_HEIGHT + _SMALL_HEIGHT * bool(others))
+    steps = history["steps"]
+    end = max(until, steps.max(initial=1))
+    _draw(sketch, (0, top, WIDTH, _MAIN_HEIGHT), main, history, steps, end)
+    for index, plot in enumerate(others):
+        width = WIDTH / len(others)
+        _draw(sketch, (index * width, top + _MAIN_HEIGHT, width, _SMALL_HEIGHT), plot, history, steps, end)
+    return sketch
+
+
+def short(value: float) -> str:
+    """An axis label, such as 20k."""
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= size:
+            return number(value / size) + suffix
+    return number(round(value, 12))
+
+
+class _Axes:
+    """A plot's grid and labels, and the mapping from numbers to pixels."""
+
+    def __init__(self, sketch: Sketch, box: tuple[float, ...], end: float, values: Array) -> None:
+        x, y, width, height = box
+        self.large = height >= _MAIN_HEIGHT
+        self.left, self.right, self.top, self.bottom = x + 50, x + width - 18, y + 36, y + height - 34
+        low, high = (values.min(), values.max()) if len(values) else (0, 1)
+        levels = _ticks(low, high, 4 if self.large else 2)
+        self._end, self._low, self._high = end, levels[0], levels[-1]
+        for level in levels:
+            row = self.place(0, level)[0][1]
+            sketch.line([(self.left, row), (self.right, row)], "rule")
+            sketch.text((self.left - 8, row), short(level), align="end")
+        for step in _ticks(0, end, 8 if self.large else 3):
+            if step <= end and step % 1 == 0:
+                label = "0 steps" if self.large and step == 0 else short(step)
+                sketch.text((self.place(step, 0)[0][0], self.bottom + 14), label, align="middle")
+
+    def place(self, steps: Array | float, values: Array | float) -> list[Point]:
+        xs = np.interp(np.atleast_1d(steps), (0, self._end), (self.left, self.right))
+        ys = np.interp(np.atleast_1d(values), (self._low, self._high), (self.bottom, self.top))
+        return list(zip(xs.tolist(), ys.tolist(), strict=True))
+
+
+def _draw(
+    sketch: Sketch, box: tuple[float, ...], plot: Plot, history: History, steps: Array, end: float
+) -> None:
+    steps = _thinned(steps)
+    columns = [
+        _thinned(history[curve.column]) if curve.column in history else steps * np.nan
+        for curve in plot.curves
+    ]
+    known = np.concatenate(columns)
+    axes = _Axes(sketch, box, end, known[np.isfinite(known)])
+    _legend(sketch, (box[0] + 2, box[1] + 13), plot, axes.large)
+    if not len(history):
+        middle = ((axes.left + axes.right) / 2, axes.top + 22)
+        sketch.text(middle, "The curves begin at the first update.", size=15, align="middle")
+    for curve, values in zip(plot.curves, columns, strict=True):
+        if curve.spread in history:
+            spread = np.nan_to_num(_thinned(history[curve.spread]))
+            for rows in _runs(values):
+                upper, lower = (axes.place(steps[rows], (values + side * spread)[rows]) for side in (1, -1))
+                sketch.area(upper + lower[::-1], curve.ink)
+    _mark_cells(sketch, axes, cell_boundaries(history))
+    for curve, values in zip(plot.curves, columns, strict=True):
+        marked = (axes.large or len(plot.curves) > 1) and len(steps) <= _MOST_MARKERS
+        for rows in _runs(values):
+            points = axes.place(steps[rows], values[rows])
+            sketch.line(points, curve.ink, 2.5 if axes.large and not curve.hollow else 1.75)
+            if marked or len(points) == 1 or curve.hollow:
+                every = 1 if marked else math.ceil(len(steps) / 20)
+                sketch.dots(points[::every], curve.ink, 3.5 if axes.large else 2.5, curve.hollow)
+
+
+def _legend(sketch: Sketch, at: Point, plot: Plot, large: bool) -> None:
+    x, y = at
+    x += sketch.text(at, plot.title, "text", 15 if large else 14, bold=True)
+    for curve in plot.curves:
+        if curve.label:
+            x += 30 if large else 16
+            sketch.dots([(x, y)], curve.ink, 4.5, curve.hollow)
+            x += 9 + sketch.text((x + 9, y), curve.label, curve.ink, 14 if large else 13)
+
+
+def _mark_cells(sketch: Sketch, axes: _Axes, boundaries: list[int]) -> None:
+    if len(boundaries) > 20:  # train() in a loop: the lines would hide the curves
+        return
+    for step in boundaries:
+        x = axes.place(step, 0)[0][0]
+        for y in range(int(axes.top), int(axes.bottom) - 2, 8):
+            sketch.line([(x, y), (x, y + 3)], "muted")
+        if axes.large and step == boundaries[-1]:
+            sketch.text((min(x, axes.right - 12), axes.top - 7), "resumed", size=11, align="middle")
+
+
+def _runs(values: Array) -> list[Array]:
+    """The rows of each unbroken stretch of numbers. A line across a gap would be invented."""
+    rows = np.flatnonzero(np.isfinite(values))
+    return np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1) if len(rows) else []
+
+
+def _thinned(values: Array) -> Array:
+    """Neighbours averaged, so that a long run draws as quickly as a short one."""
+    if len(values) <= _MOST_POINTS:
+        return values
+    starts = np.arange(0, len(values), math.ceil(len(values) / _MOST_POINTS))
+    known = np.isfinite(values)
+    counts = np.add.reduceat(known.astype(int), starts)
+    return np.add.reduceat(np.where(known, values, 0), starts) / np.where(counts, counts, np.nan)
+
+
+def _ticks(low: float, high: float, about: int) -> list[float]:
+    """Round numbers that enclose a range. Four digits are enough to tell them apart."""
+    least = 0.01 * max(abs(low), abs(high)) or 1.0
+    if high - low < least:
+        low, high = low - least / 2, high + least / 2
+    rough = (high - low) / about
+    power = 10.0 ** math.floor(math.log10(rough))
+    gap = next(factor * power for factor in (1, 2, 2.5, 5, 10) if factor * power >= rough * 0.8)
+    return [index * gap for index in range(math.floor(low / gap), math.ceil(high / gap) + 1)]

@@ -1,0 +1,112 @@
+"""HTML building blocks. Whatever is not `Html` is escaped, so a name can only ever be text."""
+
+from __future__ import annotations
+
+import functools
+import math
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from html import escape
+from importlib import resources
+
+# The last two keep Jupyter from typesetting a name with dollar signs as mathematics.
+VIEW_CLASSES = "ul-view tex2jax_ignore mathjax_ignore"
+
+
+class Html(str):
+    """Text that is already markup."""
+
+
+def join(children: Iterable[object]) -> Html:
+    return Html("".join(child if isinstance(child, Html) else escape(str(child)) for child in children))
+
+
+def tag(element: str, *children: object, **attributes: object) -> Html:
+    """`tag("p.ul-note", text, aria_label=…)`: classes follow dots; None leaves an attribute out."""
+    name, *classes = element.split(".")
+    attributes = {"class": " ".join(classes) or None, **attributes}
+    written = "".join(
+        f' {key.replace("_", "-")}="{escape(str(value).lower() if isinstance(value, bool) else str(value))}"'
+        for key, value in attributes.items()
+        if value is not None
+    )
+    return Html(f"<{name}{written}>" + ("" if name == "img" else f"{join(children)}</{name}>"))
+
+
+def asset(name: str) -> str:
+    return resources.files("unitylab.views").joinpath(name).read_text(encoding="utf-8")
+
+
+@functools.cache
+def stylesheet() -> str:
+    return " ".join(re.sub(r"/\*.*?\*/", "", asset("style.css"), flags=re.DOTALL).split())
+
+
+def card(*children: object) -> Html:
+    """A whole output. It carries the styles, since any other output may be cleared."""
+    return Html(f'<style>{stylesheet()}</style><div class="{VIEW_CLASSES}">{join(children)}</div>')
+
+
+def heading(title: object, remark: object = "") -> Html:
+    return tag("div.ul-row.ul-heading", tag("b", title), " ", muted(remark))
+
+
+def muted(text: object) -> Html:
+    return tag("span.ul-muted", text)
+
+
+def stack(*children: object) -> Html:
+    return tag("div.ul-stack", *children)
+
+
+def facts(values: Mapping[str, object]) -> Html:
+    items = (tag("div", tag("span", name), " ", tag("b", value)) for name, value in values.items())
+    return tag("div.ul-facts", *items) if values else Html()
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], numbers: Collection[int] = ()) -> Html:
+    """`numbers` lists the columns to align on the right."""
+
+    def row(cell: str, values: Sequence[object]) -> Html:
+        cells = (tag(cell + ".ul-number" * (column in numbers), value) for column, value in enumerate(values))
+        return tag("tr", *cells)
+
+    body = tag("tbody", *(row("td", values) for values in rows))
+    return tag("div.ul-scroll", tag("table", tag("thead", row("th", header)), body))
+
+
+def status(name: str) -> Html:
+    """An agent's status or an episode's outcome."""
+    return tag(f"span.ul-status.ul-{name}", name)
+
+
+def meter(value: float, limit: float = 1.0) -> Html:
+    """A bar that grows from the middle, and is full at ±`limit`."""
+    width = 50 * min(abs(value) / limit, 1) if limit > 0 else 0
+    side = "right" if value < 0 else "left"
+    bar = tag("i.ul-negative" if value < 0 else "i", style=f"{side}:50%;width:{width:.0f}%")
+    return tag("span.ul-meter", bar, aria_hidden=True)
+
+
+def button(label: object, action: str, value: object = None, kind: str = "", **attributes: object) -> Html:
+    """In a `Panel`, pressing it sends `action` and `value` to Python."""
+    element = f"button.ul-{kind}" if kind else "button"
+    return tag(element, label, type="button", data_action=action, data_value=value, **attributes)
+
+
+def number(value: float | None, decimals: int | None = None) -> str:
+    """A number for people to read. Give `decimals` to make a column line up."""
+    if value is None or math.isnan(value):
+        return "–"
+    if decimals is not None and (value == 0 or abs(value) >= 10**-decimals):
+        text = f"{value + 0.0:,.{decimals}f}"
+    elif decimals is not None:
+        text = f"{value:.0e}"  # a tiny reward must not read as none
+    else:
+        text = f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value + 0.0:.4g}"
+    return text.replace("-", "−")
+
+
+def region(name: str, **attributes: object) -> Html:
+    """A place in a `Panel`'s frame."""
+    return tag("div", data_region=name, **attributes)

@@ -1,0 +1,238 @@
+"""How each object shows itself in a notebook."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import singledispatch
+
+import numpy as np
+
+from unitylab.data.agents import Agents
+from unitylab.data.canvas import Canvas
+from unitylab.data.columns import Array
+from unitylab.data.episodes import Episode, Episodes
+from unitylab.data.history import History
+from unitylab.data.specs import BehaviorSpec, ObservationSpec
+from unitylab.data.steps import AgentRows, BehaviorSteps, DecisionSteps, Steps, TerminalSteps
+from unitylab.data.summary import Summarised
+from unitylab.data.text import counted
+from unitylab.envs.environment import Environment
+from unitylab.views import parts
+from unitylab.views.charts import headline, training_chart
+from unitylab.views.markup import Html, card, facts, heading, join, muted, number, stack, status, table, tag
+from unitylab.views.stills import small_png
+
+_MOST_AGENTS = 24
+_MOST_ROWS = 12
+_MOST_EPISODES = 8
+_MOST_LABELS = 24
+_MOST_NUMBERS = 4
+
+
+def to_html(obj: object) -> str | None:
+    """None for an object with no display of its own: the notebook then shows its repr."""
+    children = _contents(obj)
+    return None if children is None else card(*children)
+
+
+@singledispatch
+def _contents(obj: object) -> list[Html] | None:
+    return None
+
+
+@_contents.register
+def _canvas(canvas: Canvas) -> list[Html]:
+    return [parts.picture(canvas)]
+
+
+@_contents.register
+def _spec(spec: BehaviorSpec) -> list[Html]:
+    return [heading("Behaviour spec"), _spec_table(spec)]
+
+
+@_contents.register
+def _environment(env: Environment) -> list[Html]:
+    if env.closed:
+        return [heading(env.name, "closed: open it again with ul.open(…)")]
+    pace = "True (full speed)" if env.train_mode else "False (real time)"
+    settings = {name: number(v) if isinstance(v, float) else v for name, v in env.parameters.items()}
+    shown = [
+        heading(env.name, "environment"),
+        facts({"agents": f"{len(env.agents):,}", "train_mode": pace, **settings}),
+    ]
+    return shown + [
+        stack(tag("b", f"Behaviour {key}"), _spec_table(spec)) for key, spec in env.behaviors.items()
+    ]
+
+
+@_contents.register
+def _agents(agents: Agents) -> list[Html]:
+    first = list(agents[:_MOST_AGENTS])
+    several = bool(first) and agents[0].behavior != agents[-1].behavior
+    return [
+        heading(counted(len(agents), "agent"), first[0].behavior if first and not several else ""),
+        parts.agent_table(first, with_behavior=several),
+        parts.more(len(agents), _MOST_AGENTS, "agent"),
+    ]
+
+
+@_contents.register
+def _steps(steps: Steps) -> list[Html]:
+    shown = [piece for key, part in steps.items() for piece in _behavior_steps(part, key)]
+    return shown or [heading("Steps", "no behaviours yet")]
+
+
+@_contents.register
+def _behavior_steps(part: BehaviorSteps, name: str = "") -> list[Html]:
+    lists = [
+        ("decisions", len(part.decisions), _ids(part.decisions)),
+        ("terminals", len(part.terminals), _ids(part.terminals)),
+    ]
+    return [
+        heading("Steps", name),
+        parts.explanation(part.explain()),
+        table(("list", "rows", "agents"), lists, {1}),
+    ]
+
+
+@_contents.register(AgentRows)
+def _rows(rows: DecisionSteps | TerminalSteps) -> list[Html]:
+    deciding = isinstance(rows, DecisionSteps)
+    title = heading(
+        type(rows).__name__, counted(len(rows), "agent") + (" deciding" if deciding else " just ended")
+    )
+    if not len(rows):
+        return [title]
+    flags = rows.first if isinstance(rows, DecisionSteps) else rows.interrupted
+    header = ["agent_id", "reward", "first" if deciding else "interrupted"]
+    header += [f"obs[{index}], shape {sensor.shape}" for index, sensor in enumerate(rows.raw_obs)]
+    lines = [
+        [
+            rows.agent_id[row],
+            number(rows.reward[row], 3),
+            flags[row],
+            *(_glimpse(s[row]) for s in rows.raw_obs),
+        ]
+        for row in range(min(len(rows), _MOST_ROWS))
+    ]
+    return [title, table(header, lines, {1}), parts.more(len(rows), _MOST_ROWS, "agent")]
+
+
+@_contents.register
+def _episode(episode: Episode) -> list[Html]:
+    figures = {
+        "return": number(episode.total_reward),
+        "steps": f"{len(episode):,}",
+        "outcome": status(episode.outcome),
+    }
+    terms = parts.reward({name: _total(values) for name, values in episode.terms.items()}, "return by term")
+    ending = episode.picture(len(episode))
+    scene = "" if ending is None else stack(parts.picture(ending), muted("The episode's last moment"))
+    return [
+        heading("Episode", f"agent {episode.agent_id}"),
+        tag("div.ul-columns", stack(facts(figures), terms), scene),
+    ]
+
+
+@_contents.register
+def _episodes(episodes: Episodes) -> list[Html]:
+    title = heading(counted(len(episodes), "episode"), episodes.name)
+    if not episodes:
+        return [title]
+    returns, first = episodes.returns, episodes[:_MOST_EPISODES]
+    figures = {
+        "mean return": f"{number(episodes.mean_return)} ± {number(returns.std(), 2)}",
+        "range": f"{number(returns.min())} to {number(returns.max())}",
+        "transitions": f"{episodes.lengths.sum():,}",
+        **{outcome: f"{count:,}" for outcome, count in Counter(e.outcome for e in episodes).items()},
+    }
+    terms = list(dict.fromkeys(name for episode in first for name in episode.terms))
+    terms = terms if len(terms) > 1 else []  # a lone term would repeat the return
+    rows = [
+        [index, e.agent_id, status(e.outcome), f"{len(e):,}", number(e.total_reward, 2)]
+        + [number(_total(e.terms.get(name, np.zeros(0))), 2) for name in terms]
+        for index, e in enumerate(first)
+    ]
+    header = ["episode", "agent", "outcome", "steps", "return", *(f"from {name}" for name in terms)]
+    listing = table(header, rows, range(3, len(header)))
+    return [title, facts(figures), listing, parts.more(len(episodes), _MOST_EPISODES, "episode")]
+
+
+@_contents.register
+def _history(history: History) -> list[Html]:
+    if not len(history):
+        return [heading("History", "no updates yet")]
+    columns = tag("p.ul-muted", "Columns: ", ", ".join(history.columns))
+    return [
+        heading("History", counted(len(history), "update")),
+        facts(headline(history)),
+        _chart(history),
+        columns,
+    ]
+
+
+@_contents.register
+def _summarised(obj: Summarised) -> list[Html]:
+    summary = obj.summary()
+    return [
+        heading(summary.title),
+        facts(summary.facts),
+        _chart(summary.history) if summary.history else Html(),
+    ]
+
+
+def _chart(history: History) -> Html:
+    """A PNG, because Jupyter drops SVG from a notebook that was run elsewhere."""
+    sketch = training_chart(history)
+    source = f"data:image/png;base64,{small_png(sketch.to_image())}"
+    return tag("img.ul-chart", src=source, width=sketch.width, alt="Return and losses against steps")
+
+
+def _spec_table(spec: BehaviorSpec) -> Html:
+    actions = spec.action_spec
+    rows: list[list[object]] = [
+        [f"obs[{index}]", "×".join(map(str, sensor.shape)), _meaning(sensor)]
+        for index, sensor in enumerate(spec.observation_specs)
+    ]
+    if actions.continuous_size:
+        rows.append(
+            [
+                "actions.continuous",
+                actions.continuous_size,
+                join([_few(actions.labels), muted(" from −1 to 1")]),
+            ]
+        )
+    for branch, size in enumerate(actions.discrete_branches):
+        options = tuple(parts.option_name(actions, branch, option) for option in range(size))
+        rows.append([f"actions.discrete[:, {branch}]", counted(size, "option"), _few(options)])
+    return table(("array", "size", "meaning"), [[tag("code", name), *rest] for name, *rest in rows])
+
+
+def _meaning(sensor: ObservationSpec) -> Html:
+    kinds = (
+        ["image"] * sensor.is_image
+        + ["goal"] * sensor.is_goal
+        + [f"{sensor.stack} frames"] * (sensor.stack > 1)
+    )
+    name = sensor.name + (f" ({', '.join(kinds)})" if kinds else "")
+    return join([name, ": " if name and sensor.labels else "", muted(_few(sensor.labels))])
+
+
+def _few(labels: Sequence[object]) -> str:
+    return ", ".join(map(str, labels[:_MOST_LABELS])) + ", …" * (len(labels) > _MOST_LABELS)
+
+
+def _ids(rows: DecisionSteps | TerminalSteps) -> str:
+    return _few(rows.agent_id.tolist()) or "none"
+
+
+def _glimpse(values: Array) -> str:
+    if values.ndim == 3:
+        return "image"
+    start = ", ".join(f"{value:.2f}".replace("-", "−") for value in values.ravel()[:_MOST_NUMBERS])
+    return start + ", …" * (values.size > _MOST_NUMBERS)
+
+
+def _total(values: Array) -> float:
+    return float(values.sum(dtype=np.float64))

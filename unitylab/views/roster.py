@@ -1,0 +1,62 @@
+"""The inspector's table of agents: its page, and which agent is chosen."""
+
+from __future__ import annotations
+
+import bisect
+import json
+
+from unitylab.data.agents import Agent, Agents
+from unitylab.views import parts
+from unitylab.views.markup import Html, button, muted, stack, tag
+
+PAGE = 12
+
+
+class Roster:
+    def __init__(self) -> None:
+        self._page = 0
+        self._choice: tuple[str, int] | None = None
+
+    def choose(self, value: str) -> None:
+        behavior, agent_id = json.loads(value)
+        self._choice = behavior, agent_id
+
+    def turn(self, value: str) -> None:
+        self._page += int(value)
+
+    def chosen(self, agents: Agents, behaviors: list[str]) -> Agent | None:
+        """The chosen agent, or the first one while it is gone."""
+        if self._choice is not None and self._choice[0] in behaviors:
+            wanted = behaviors.index(self._choice[0]), self._choice[1]
+            index = bisect.bisect_left(
+                agents, wanted, key=lambda a: (behaviors.index(a.behavior), a.agent_id)
+            )
+            if index < len(agents) and (agents[index].behavior, agents[index].agent_id) == self._choice:
+                return agents[index]
+        return agents[0] if agents else None
+
+    def page(self, agents: Agents) -> Agents:
+        self._page = max(0, min(self._page, (len(agents) - 1) // PAGE))
+        return agents[self._page * PAGE : (self._page + 1) * PAGE]
+
+    def to_html(self, agents: Agents, chosen: Agent | None, with_behavior: bool) -> Html:
+        def chooser(agent: Agent) -> Html:
+            return button(
+                agent.agent_id,
+                "choose",
+                json.dumps([agent.behavior, agent.agent_id]),
+                aria_label=f"Show agent {agent.agent_id}",
+                aria_current=agent == chosen,
+            )
+
+        table = parts.agent_table(self.page(agents), with_behavior, chooser)
+        return stack(self._pager(len(agents)) if len(agents) > PAGE else "", table)
+
+    def _pager(self, total: int) -> Html:
+        first, last = self._page * PAGE, min(total, (self._page + 1) * PAGE)
+        return tag(
+            "div.ul-row",
+            button("‹", "turn", -1, "small", aria_label="Previous page", aria_disabled=first == 0),
+            button("›", "turn", 1, "small", aria_label="Next page", aria_disabled=last == total),
+            muted(f"{first + 1:,}–{last:,} of {total:,} agents"),
+        )

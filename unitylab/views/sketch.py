@@ -1,0 +1,144 @@
+"""Lines and text laid out once, then written as SVG for a live view or as a PNG for a saved notebook."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from PIL import Image, ImageColor, ImageDraw
+
+from unitylab.views.markup import Html, tag
+from unitylab.views.pictures import font
+
+Point = tuple[float, float]
+Align = Literal["start", "middle", "end"]
+
+# A PNG cannot follow the theme. These read on white and on black, and differ to colour-blind eyes.
+INKS = {
+    "text": "#747982",
+    "muted": "#747982",
+    "rule": "#88888855",
+    "blue": "#2f80d0",
+    "orange": "#d2700a",
+    "green": "#0f9470",
+    "purple": "#b765a5",
+}
+DENSITY = 2  # image pixels per page pixel, for sharp screens and projectors
+_OVERSAMPLING = 2
+_SHADE = 0.18
+
+
+@dataclass(frozen=True)
+class _Stroke:
+    kind: Literal["line", "area", "dots", "rings"]
+    points: Sequence[Point]
+    ink: str
+    size: float
+
+
+@dataclass(frozen=True)
+class _Label:
+    at: Point
+    text: str
+    ink: str
+    size: int
+    align: Align
+    bold: bool
+
+
+class Sketch:
+    """Coordinates are page pixels, with y down. Inks are the names in `INKS`."""
+
+    def __init__(self, width: int, height: int) -> None:
+        self.width, self.height = width, height
+        self._strokes: list[_Stroke] = []
+        self._labels: list[_Label] = []
+
+    def line(self, points: Sequence[Point], ink: str, width: float = 1) -> None:
+        self._strokes.append(_Stroke("line", points, ink, width))
+
+    def area(self, points: Sequence[Point], ink: str) -> None:
+        self._strokes.append(_Stroke("area", points, ink, 0))
+
+    def dots(self, points: Sequence[Point], ink: str, radius: float = 3, hollow: bool = False) -> None:
+        self._strokes.append(_Stroke("rings" if hollow else "dots", points, ink, radius))
+
+    def text(
+        self,
+        at: Point,
+        text: str,
+        ink: str = "muted",
+        size: int = 13,
+        align: Align = "start",
+        bold: bool = False,
+    ) -> float:
+        """Write one line, centred vertically on `at`, and return its width."""
+        text = " ".join(text.split())
+        self._labels.append(_Label(at, text, ink, size, align, bold))
+        return font(size, bold).getlength(text)
+
+    def to_svg(self, description: str) -> Html:
+        return tag(
+            "svg.ul-chart",
+            *map(_svg_stroke, self._strokes),
+            *map(_svg_label, self._labels),
+            viewBox=f"0 0 {self.width} {self.height}",
+            role="img",
+            aria_label=description,
+        )
+
+    def to_image(self) -> Image.Image:
+        """RGBA with a clear background, `DENSITY` times the sketch's size."""
+        scale = DENSITY * _OVERSAMPLING
+        large = Image.new("RGBa", (self.width * scale, self.height * scale))
+        draw = ImageDraw.Draw(large)
+        for stroke in self._strokes:
+            _paint(draw, stroke, scale)
+        image = large.reduce(_OVERSAMPLING).convert("RGBA")
+        draw = ImageDraw.Draw(image)
+        for label in self._labels:
+            at = (label.at[0] * DENSITY, label.at[1] * DENSITY)
+            anchor = {"start": "lm", "middle": "mm", "end": "rm"}[label.align]
+            draw.text(at, label.text, INKS[label.ink], font(label.size * DENSITY, label.bold), anchor=anchor)
+        return image
+
+
+def _paint(draw: ImageDraw.ImageDraw, stroke: _Stroke, scale: int) -> None:
+    *rgb, alpha = (*ImageColor.getrgb(INKS[stroke.ink]), 255)[:4]
+    opacity = _SHADE if stroke.kind == "area" else alpha / 255
+    color = tuple(round(channel * opacity) for channel in (*rgb, 255))  # premultiplied, as "RGBa" is
+    points, size = [(x * scale, y * scale) for x, y in stroke.points], stroke.size * scale
+    if stroke.kind == "line":
+        draw.line(points, color, round(size), joint="curve")
+    elif stroke.kind == "area":
+        draw.polygon(points, color)
+    else:
+        for x, y in points:
+            fill = color if stroke.kind == "dots" else (0, 0, 0, 0)
+            draw.ellipse((x - size, y - size, x + size, y + size), fill, color, round(1.5 * scale))
+
+
+def _svg_stroke(stroke: _Stroke) -> Html:
+    ink = f"var(--ul-{stroke.ink})"
+    if stroke.kind in ("dots", "rings"):
+        fill = ink if stroke.kind == "dots" else "var(--ul-paper)"
+        radius = stroke.size - 0.75
+        circles = "".join(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius}"/>' for x, y in stroke.points)
+        return tag("g", Html(circles), style=f"fill:{fill};stroke:{ink};stroke-width:1.5")
+    points = " ".join(f"{x:.1f},{y:.1f}" for x, y in stroke.points)
+    if stroke.kind == "area":
+        return tag("polygon", points=points, style=f"fill:{ink};opacity:{_SHADE}")
+    style = f"fill:none;stroke:{ink};stroke-width:{stroke.size};stroke-linejoin:round"
+    return tag("polyline", points=points, style=style)
+
+
+def _svg_label(label: _Label) -> Html:
+    return tag(
+        "text",
+        label.text,
+        x=f"{label.at[0]:.1f}",
+        y=f"{label.at[1] + 0.35 * label.size:.1f}",
+        text_anchor=label.align,
+        style=f"fill:var(--ul-{label.ink});font-size:{label.size}px" + ";font-weight:600" * label.bold,
+    )
