@@ -27,17 +27,21 @@ class ActionTuple:
         self.discrete = np.zeros((rows, 0), np.int32) if options is None else options
 
     def add_continuous(self, continuous: ArrayLike) -> None:
-        self.__init__(continuous, self.discrete if self.discrete.size else None)  # type: ignore[misc]
+        self.__init__(continuous, _unless_absent(self.discrete))  # type: ignore[misc]
 
     def add_discrete(self, discrete: ArrayLike) -> None:
-        self.__init__(self.continuous if self.continuous.size else None, discrete)  # type: ignore[misc]
+        self.__init__(_unless_absent(self.continuous), discrete)  # type: ignore[misc]
 
     def __len__(self) -> int:
         return len(self.continuous)
 
     def __repr__(self) -> str:
-        halves = [f"{name}={half!r}" for name, half in vars(self).items() if half.shape[1:] != (0,)]
+        halves = [f"{name}={half!r}" for name, half in vars(self).items() if _unless_absent(half) is not None]
         return f"ActionTuple({', '.join(halves)})"
+
+
+def _unless_absent(half: Array) -> Array | None:
+    return None if half.shape[1:] == (0,) else half
 
 
 def _numbers(values: ArrayLike) -> Array:

@@ -106,6 +106,7 @@ class Episode(Displayable):
             raise UsageError("An episode needs at least one transition.")
         observed = [(steps + 1, *sensor.shape) for sensor in self.spec.observation_specs]
         for name, found, wanted in [
+            ("rewards", self.rewards.shape, (steps,)),
             ("obs", [sensor.shape for sensor in self.raw_obs], observed),
             ("actions.continuous", self.actions.continuous.shape, (steps, actions.continuous_size)),
             ("actions.discrete", self.actions.discrete.shape, (steps, actions.discrete_size)),
@@ -121,8 +122,13 @@ class Episode(Displayable):
 class Episodes(Displayable, Sequence[Episode]):
     """Episodes of one behaviour. Slice them, add them with `+`, or `filter` them."""
 
-    def __init__(self, episodes: Iterable[Episode], spec: BehaviorSpec | None = None, name: str = "") -> None:
-        self._episodes = list(episodes)
+    def __init__(
+        self, episodes: Episode | Iterable[Episode], spec: BehaviorSpec | None = None, name: str = ""
+    ) -> None:
+        self._episodes = [episodes] if isinstance(episodes, Episode) else list(episodes)
+        for episode in self._episodes:
+            if not isinstance(episode, Episode):
+                raise UsageError(f"Episodes holds Episode objects, not {episode!r:.80}. Join sets with +.")
         if spec is None and not self._episodes:
             raise UsageError("Give at least one episode, or a spec.")
         self.spec = spec or self._episodes[0].spec
@@ -178,8 +184,8 @@ class Episodes(Displayable, Sequence[Episode]):
     def __len__(self) -> int:
         return len(self._episodes)
 
-    def __add__(self, other: Iterable[Episode]) -> Episodes:
-        return Episodes([*self, *other], self.spec, self.name)
+    def __add__(self, other: Episode | Iterable[Episode]) -> Episodes:
+        return Episodes([*self, *Episodes(other, self.spec)], self.spec, self.name)
 
     def __repr__(self) -> str:
         if not self._episodes:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import math
 import numbers
 import sys
 import warnings
@@ -70,18 +71,18 @@ def warn(message: str) -> None:
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> UnknownNameError:
     """The error for a name that is not among `known`, with the nearest one suggested."""
-    by_lowercase = {choice.lower(): choice for choice in known}
-    if not by_lowercase:
+    choices = list(known)
+    by_lowercase = {choice.lower(): choice for choice in choices}
+    if not choices:
         return UnknownNameError(f"Unknown {kind} {name!r}: there are none here.")
     nearest = difflib.get_close_matches(str(name).lower(), by_lowercase, n=1)
     suggestion = f" Did you mean {by_lowercase[nearest[0]]!r}?" if nearest else ""
-    choices = ", ".join(by_lowercase.values())
-    return UnknownNameError(f"Unknown {kind} {name!r}.{suggestion} Choose from: {choices}.")
+    return UnknownNameError(f"Unknown {kind} {name!r}.{suggestion} Choose from: {', '.join(choices)}.")
 
 
 def whole_number(name: str, value: Any, minimum: int = 1) -> int:
     """`value` as an int. People write 5e4, so whole floats count."""
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not (is_number and float(value).is_integer() and value >= minimum):
+    if not (is_number and minimum <= value < math.inf and value == int(value)):
         raise UsageError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
     return int(value)

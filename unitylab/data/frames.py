@@ -39,6 +39,8 @@ class Frames:
         if self.mask.size:
             self.mask[rows] = frames.mask
         for name, column in frames.snapshot.items():
+            if name not in self.snapshot:
+                self.snapshot[name] = grown(column[:0], len(self))
             self.snapshot[name][rows] = column
 
     def grown(self, length: int) -> Frames:

@@ -26,7 +26,7 @@ class Mark:
 
 
 class History(Displayable):
-    """One record of named numbers per update. `history["mean_return"]` is a column, `history[-1]` a record."""
+    """Named numbers for each update. `history["mean_return"]` is a column, `history[-1]` a record."""
 
     def __init__(self) -> None:
         self.records: list[dict[str, float]] = []
@@ -73,7 +73,5 @@ class History(Displayable):
     def __repr__(self) -> str:
         if not self.records:
             return "History(no updates yet)"
-        return (
-            f"History({counted(len(self), 'update')}, {counted(int(self.latest('steps')), 'step')}; "
-            f"columns: {', '.join(self.columns)})"
-        )
+        steps = f", {counted(int(self.latest('steps')), 'step')}" if "steps" in self else ""
+        return f"History({counted(len(self), 'update')}{steps}; columns: {', '.join(self.columns)})"

@@ -11,13 +11,15 @@ T = TypeVar("T")
 
 
 def bare_name(key: str) -> str:
-    """ "Ball?team=0" without its team."""
+    """The key without its team: "Ball" for "Ball?team=0"."""
     return key.partition("?")[0]
 
 
 def behavior_key(keys: Collection[str], name: str | None) -> str:
     """The key that `name` means: itself, the one key with that bare name, or for None the only key."""
     if name is None:
+        if not keys:
+            raise UsageError("No behaviour has appeared yet. Call env.reset() first.")
         if len(keys) != 1:
             raise UsageError(
                 f"There are {len(keys)} behaviours, so name the one you mean: {', '.join(keys)}."
@@ -29,7 +31,8 @@ def behavior_key(keys: Collection[str], name: str | None) -> str:
     if len(teams) > 1:
         raise UnknownNameError(f"{name!r} is ambiguous. Name the team too: {', '.join(teams)}.")
     if not teams:
-        raise unknown_name("behaviour", name, keys)
+        bare = dict.fromkeys(map(bare_name, keys))
+        raise unknown_name("behaviour", name, keys if "?" in str(name) else bare)
     return teams[0]
 
 

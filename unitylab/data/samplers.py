@@ -66,7 +66,7 @@ class MultiRange:
         ends = np.cumsum(shares)
         position = fractions * ends[-1]
         chosen = np.searchsorted(ends, position)
-        return np.maximum(lows[chosen], highs[chosen] - (ends[chosen] - position))  # type: ignore[no-any-return]
+        return np.maximum(lows[chosen], highs[chosen] - (ends[chosen] - position))
 
 
 Sampler = Uniform | Gaussian | MultiRange

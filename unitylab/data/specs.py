@@ -29,6 +29,11 @@ class ObservationType(Enum):
 _PLAIN, _SPATIAL = DimensionProperty.NONE, DimensionProperty.TRANSLATIONAL_EQUIVARIANCE
 
 
+def _sizes(name: str, sizes: Sequence[int], minimum: int) -> tuple[int, ...]:
+    """As a tuple of ints. People write (3) for (3,), so a lone number counts."""
+    return tuple(whole_number(name, size, minimum) for size in np.atleast_1d(sizes).tolist())
+
+
 @dataclass(frozen=True)
 class ObservationSpec:
     """One sensor. Images have the shape (channels, height, width).
@@ -45,7 +50,7 @@ class ObservationSpec:
     stack: int = field(default=1, compare=False, kw_only=True)
 
     def __post_init__(self) -> None:
-        shape = tuple(whole_number("A sensor's size", size, 0) for size in np.atleast_1d(self.shape).tolist())
+        shape = _sizes("A sensor's size", self.shape, 0)
         usual = (_PLAIN, _SPATIAL, _SPATIAL) if len(shape) == 3 else (_PLAIN,) * len(shape)
         object.__setattr__(self, "shape", shape)
         object.__setattr__(self, "dimension_property", tuple(self.dimension_property) or usual)
@@ -81,7 +86,7 @@ class ActionSpec:
     option_labels: Sequence[Sequence[str]] = field(default=(), compare=False, kw_only=True)
 
     def __post_init__(self) -> None:
-        branches = tuple(whole_number("A branch's size", size) for size in self.discrete_branches)
+        branches = _sizes("A branch's size", self.discrete_branches, 1)
         object.__setattr__(self, "discrete_branches", branches)
         object.__setattr__(self, "continuous_size", whole_number("continuous_size", self.continuous_size, 0))
         if self.labels and len(self.labels) != self.continuous_size:

@@ -35,7 +35,7 @@ class Moves:
 
     @property
     def ended(self) -> Array:
-        return self.terminated | self.interrupted  # type: ignore[no-any-return]
+        return self.terminated | self.interrupted
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({counted(len(self), 'row')}; terms: {', '.join(self.terms)})"
@@ -80,12 +80,12 @@ class Trajectories:
     @cached_property
     def starts(self) -> Array:
         """The first transition of each trajectory."""
-        return np.cumsum(self.lengths) - self.lengths  # type: ignore[no-any-return]
+        return np.cumsum(self.lengths) - self.lengths
 
     @cached_property
     def frame_of(self) -> Array:
         """For each transition, the frame that it starts from. It leads to the frame after that."""
-        return np.arange(len(self)) + np.repeat(np.arange(len(self.lengths)), self.lengths)  # type: ignore[no-any-return]
+        return np.arange(len(self)) + np.repeat(np.arange(len(self.lengths)), self.lengths)
 
     def transitions(self, rows: Rows = slice(None)) -> Transitions:
         seen, frame = Frames(self.frames.sensors, self.frames.mask), self.frame_of[rows]

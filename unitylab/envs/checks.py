@@ -43,7 +43,8 @@ def checked_actions(behavior: str, spec: ActionSpec, decisions: DecisionSteps, g
         if wrong.any():
             row = int(np.argwhere(wrong)[0, 0])
             raise ActionError(
-                f"Agent {decisions.agent_id[row]} of {behavior} was given the action {half[row]}, but {reason}."
+                f"Agent {decisions.agent_id[row]} of {behavior} was given the action {half[row]}, "
+                f"but {reason}."
             )
 
     if actions.continuous.size and not np.abs(actions.continuous).max() <= 1:  # NaN fails this too
@@ -74,10 +75,8 @@ def _shaped(behavior: str, kind: str, half: Array, rows: int, width: int) -> Arr
 
 
 def check_report(behavior: str, spec: BehaviorSpec, rows: DecisionSteps | TerminalSteps, step: int) -> None:
-    """Refuse a batch that does not match the spec, or holds NaN or infinity."""
+    """Refuse a batch of agents that does not match the spec, or holds NaN or infinity."""
     count = len(rows)
-    if not count:
-        return
 
     def check(what: str, values: Array, shape: tuple[int, ...]) -> None:
         if values.shape != (count, *shape):
@@ -96,7 +95,9 @@ def check_report(behavior: str, spec: BehaviorSpec, rows: DecisionSteps | Termin
         raise _bad_report(behavior, step, problem)
     for index, (sensor, values) in enumerate(zip(spec.observation_specs, rows.raw_obs, strict=True)):
         check(f"sensor {sensor.name or index!r}", values, sensor.shape)
-    if rows.reward.shape != (count,) or not np.isfinite(rows.reward + rows.group_reward).all():
+    rewards = (rows.reward, rows.group_reward, *rows.terms.values())
+    # One test of them all is quick. Which of them failed matters only when one has.
+    if any(values.shape != (count,) for values in rewards) or not np.isfinite(np.concatenate(rewards)).all():
         for name, values in rows.terms.items():
             check(f"the reward (term {name!r})", values, ())
         check("the reward", rows.reward, ())
@@ -113,6 +114,15 @@ def check_report(behavior: str, spec: BehaviorSpec, rows: DecisionSteps | Termin
             if stuck.any():
                 problem = f"the mask of agent {rows.agent_id[stuck][0]} forbids all of branch {branch}"
                 raise _bad_report(behavior, step, problem)
+
+
+def complete_terms(rows: DecisionSteps | TerminalSteps) -> None:
+    """Put whatever part of the reward the terms do not explain into the term "other"."""
+    leftover = rows.reward - sum(rows.terms.values())
+    if np.count_nonzero(leftover):
+        rounding = 1e-6 * sum(map(np.abs, rows.terms.values()))
+        if (np.abs(leftover) > rounding).any():
+            rows.terms["other"] = rows.terms.get("other", 0) + leftover
 
 
 def _bad_report(behavior: str, step: int, problem: str) -> SimulationError:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import weakref
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -13,7 +14,7 @@ from unitylab._display import Displayable
 from unitylab.data.actions import ActionTuple
 from unitylab.data.agents import Agents
 from unitylab.data.canvas import Canvas, Painter
-from unitylab.data.errors import SimulationError, UsageError, unknown_name, warn, whole_number
+from unitylab.data.errors import NoAnswerError, SimulationError, UsageError, unknown_name, warn, whole_number
 from unitylab.data.names import ByBehavior, behavior_key
 from unitylab.data.protocols import Policy
 from unitylab.data.samplers import Config
@@ -63,7 +64,7 @@ class Environment(Displayable, abc.ABC):
         seen, moves = self._stepper.steps, self._stepper.moves
         try:
             return run(self._step(actions))
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, NoAnswerError):
             if self._stepper.moves != moves:
                 self._seen_before_interrupt = seen
             raise
@@ -159,7 +160,7 @@ class Environment(Displayable, abc.ABC):
 
     @abc.abstractmethod
     def on_reset(self, seed: int | None) -> Report | None:
-        """Restart every agent. Return behaviour → (DecisionSteps, TerminalSteps), or None to use `on_wait`."""
+        """Restart every agent. Return behaviour → (decisions, terminals), or None to use `on_wait`."""
 
     @abc.abstractmethod
     def on_step(self, actions: Mapping[str, ActionTuple]) -> Report | None:
@@ -204,6 +205,7 @@ def stepper_of(env: object) -> Stepper:
 
 
 def close_all() -> None:
-    """Close every open environment."""
-    for env in list(_open_environments):
-        env.close()
+    """Close every open environment, even if one of them fails to."""
+    with contextlib.ExitStack() as closing:
+        for env in _open_environments:
+            closing.callback(env.close)

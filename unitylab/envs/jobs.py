@@ -26,7 +26,7 @@ def run(job: Job[T]) -> T:
             try:
                 wait = next(job)
             except StopIteration as end:
-                return end.value  # type: ignore[no-any-return]
+                return end.value
             while wait > 0 and not interrupt.pending:
                 time.sleep(min(wait, _LONGEST_SLEEP))
                 wait -= _LONGEST_SLEEP

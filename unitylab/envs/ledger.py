@@ -6,7 +6,10 @@ and completes a transition when that agent next reports. Rollouts and trainers a
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -21,13 +24,30 @@ from unitylab.data.transitions import Transitions
 
 # A destroyed agent looks like one between episodes, so an ended agent is listed for this many steps.
 STEPS_LISTED_AFTER_ENDING = 200
+_DEPARTED_REMEMBERED = 1000
 _NOBODY: Array = np.zeros(0, np.intp)
+
+
+@dataclass
+class _SlotRows:
+    """Where the agent in each slot stands."""
+
+    agent_id: Array = field(default_factory=partial(np.zeros, 0, np.int32))
+    status: Array = field(default_factory=partial(np.zeros, 0, np.int8))
+    serial: Array = field(default_factory=partial(np.zeros, 0, np.int64))  # see Moves.episode
+    episode: Array = field(default_factory=partial(np.zeros, 0, np.int64))  # -1 before its first
+    step: Array = field(default_factory=partial(np.zeros, 0, np.int64))
+    earned: Array = field(default_factory=partial(np.zeros, 0, np.float64))
+    last_return: Array = field(default_factory=partial(np.zeros, 0, np.float64))
+    ended_at: Array = field(default_factory=partial(np.zeros, 0, np.int64))  # on the ledger's clock
+    ended_as: Array = field(default_factory=partial(np.zeros, 0, np.int8))
 
 
 class Ledger:
     def __init__(self, name: str, spec: BehaviorSpec) -> None:
         self.name, self.spec = name, spec
         self.episodes_started = 0  # also the serial number of the next one; it survives resets
+        self.nobody = DecisionSteps.empty(spec), TerminalSteps.empty(spec)
         self._options = sum(spec.action_spec.discrete_branches)
         self._ids_return = False  # whether an id has been seen to outlive its episode
         self.clear()
@@ -37,27 +57,20 @@ class Ledger:
         self._clock = 0
         self._slot_of: dict[int, int] = {}
         self._free: list[int] = []
+        self._departed: dict[int, tuple[int, float]] = {}  # episode and last return, should the id come back
         self._newcomers = 0
         self._deciding = _NOBODY
         self._deciding_ids = b""
         # One row per slot.
         self._frames: Frames | None = None
         self._actions = self.spec.action_spec.empty_action(0)
-        self._agent_id: Array = np.zeros(0, np.int32)
-        self._status: Array = np.zeros(0, np.int8)
-        self._serial: Array = np.zeros(0, np.int64)
-        self._episode: Array = np.zeros(0, np.int64)
-        self._step: Array = np.zeros(0, np.int64)
-        self._return: Array = np.zeros(0)
-        self._last_return: Array = np.zeros(0)
-        self._ended_at: Array = np.zeros(0, np.int64)
-        self._ended_as: Array = np.zeros(0, np.int8)
+        self._rows = _SlotRows()
 
     def answer(self, actions: ActionTuple) -> None:
         """Note the actions sent to the deciding agents."""
         self._actions.continuous[self._deciding] = actions.continuous
         self._actions.discrete[self._deciding] = actions.discrete
-        self._status[self._deciding] = WAITING
+        self._rows.status[self._deciding] = WAITING
 
     def record(self, decisions: DecisionSteps, terminals: TerminalSteps) -> BehaviorSteps:
         """Book one step. Terminals go first, since one id can end an episode and start the next in a step."""
@@ -68,10 +81,12 @@ class Ledger:
         completed = []
         if len(terminals):
             completed += self._record_terminals(terminals)
+        else:
+            terminals = self.nobody[1]
         if len(decisions):
             completed += self._record_decisions(decisions)
-        else:
-            self._deciding, self._deciding_ids = _NOBODY, b""
+        else:  # with the spec's shapes, whatever those of the simulator's empty arrays
+            decisions, self._deciding, self._deciding_ids = self.nobody[0], _NOBODY, b""
         transitions = None if not completed else completed[0] if len(completed) == 1 else join(completed)
         return BehaviorSteps(decisions, terminals, transitions, *self._absent())
 
@@ -84,13 +99,15 @@ class Ledger:
         slots = self._occupied()
         return AgentColumns(
             behavior=np.full(len(slots), self.name),
-            agent_id=self._agent_id[slots],
-            status=self._status[slots],
-            episode=np.maximum(self._episode[slots], 0),
-            step=self._step[slots],
-            return_so_far=self._return[slots],
-            last_return=self._last_return[slots],
-            just_ended=np.where(self._ended_at[slots] == self._clock, self._ended_as[slots], NOT_ENDED),
+            agent_id=self._rows.agent_id[slots],
+            status=self._rows.status[slots],
+            episode=np.maximum(self._rows.episode[slots], 0),
+            step=self._rows.step[slots],
+            return_so_far=self._rows.earned[slots],
+            last_return=self._rows.last_return[slots],
+            just_ended=np.where(
+                self._rows.ended_at[slots] == self._clock, self._rows.ended_as[slots], NOT_ENDED
+            ),
         )
 
     def latest_frame(self, agent_id: int | None) -> Frames | None:
@@ -103,11 +120,13 @@ class Ledger:
         slots = self._slots(terminals.agent_id)
         frames = Frames(terminals.raw_obs, np.zeros((len(slots), self._options), bool), terminals.snapshot)
         # Unity can end an agent that never decided. That ending completes no transition.
-        acted = self._status[slots] == WAITING
+        acted = self._rows.status[slots] == WAITING
         completed = self._complete(terminals, frames, slots, acted)
-        self._status[slots] = self._ended_as[slots] = np.where(terminals.interrupted, INTERRUPTED, FINISHED)
-        self._ended_at[slots] = self._clock
-        self._last_return[slots[acted]] = self._return[slots[acted]]
+        self._rows.status[slots] = self._rows.ended_as[slots] = np.where(
+            terminals.interrupted, INTERRUPTED, FINISHED
+        )
+        self._rows.ended_at[slots] = self._clock
+        self._rows.last_return[slots[acted]] = self._rows.earned[slots[acted]]
         self._keep(slots, frames)
         return completed
 
@@ -118,11 +137,11 @@ class Ledger:
             branches = self.spec.action_spec.discrete_branches
             decisions.action_mask = [np.zeros((len(slots), size), bool) for size in branches]
         frames = frames_of(decisions, self.spec)
-        acted = self._status[slots] == WAITING
+        acted = self._rows.status[slots] == WAITING
         completed = self._complete(decisions, frames, slots, acted)
         decisions.first, decisions.slot = ~acted, slots.copy()
         self._start_episodes(slots[decisions.first])
-        self._status[slots] = DECIDING
+        self._rows.status[slots] = DECIDING
         self._deciding, self._deciding_ids = slots, ids
         self._keep(slots, frames)
         return completed
@@ -153,33 +172,33 @@ class Ledger:
             terminated=interrupted ^ ended,
             interrupted=interrupted,
             agent_id=report.agent_id[rows],
-            episode=self._serial[slots],
-            step=self._step[slots],
+            episode=self._rows.serial[slots],
+            step=self._rows.step[slots],
             slot=slots,
         )
-        self._step[slots] += 1
-        self._return[slots] += transitions.reward
+        self._rows.step[slots] += 1
+        self._rows.earned[slots] += transitions.reward
         return [transitions]
 
     def _start_episodes(self, slots: Array) -> None:
         if len(slots):
-            self._ids_return = self._ids_return or bool((self._episode[slots] >= 0).any())
-            self._serial[slots] = self.episodes_started + np.arange(len(slots))
+            self._ids_return = self._ids_return or bool((self._rows.episode[slots] >= 0).any())
+            self._rows.serial[slots] = self.episodes_started + np.arange(len(slots))
             self.episodes_started += len(slots)
-            self._episode[slots] += 1
-            self._step[slots] = self._return[slots] = 0
+            self._rows.episode[slots] += 1
+            self._rows.step[slots] = self._rows.earned[slots] = 0
 
     def _keep(self, slots: Array, frames: Frames) -> None:
         if self._frames is None:
             self._frames = take(frames, _NOBODY)
-        if len(self._frames) < len(self._status):
-            self._frames = self._frames.grown(len(self._status))
+        if len(self._frames) < len(self._rows.status):
+            self._frames = self._frames.grown(len(self._rows.status))
         self._frames.put(slots, frames)
 
     def _slots(self, agent_ids: Array) -> Array:
         ids = agent_ids.tolist()
         if len(set(ids)) < len(ids):
-            twice = next(agent for agent in ids if ids.count(agent) > 1)
+            twice = Counter(ids).most_common(1)[0][0]
             raise SimulationError(
                 f"{self.name} listed agent {twice} twice in one batch. Ids must be distinct."
             )
@@ -190,44 +209,57 @@ class Ledger:
 
     def _admit(self, agent_ids: list[int]) -> None:
         if len(agent_ids) > len(self._free):
-            self._grow(max(2 * len(self._status), len(self._slot_of) + len(agent_ids)))
+            self._grow(max(2 * len(self._rows.status), len(self._slot_of) + len(agent_ids)))
         slots = [self._free.pop() for _ in agent_ids]
         self._slot_of.update(zip(agent_ids, slots, strict=True))
         self._newcomers += len(slots)
-        self._agent_id[slots] = agent_ids
-        self._status[slots] = FINISHED
-        self._episode[slots] = self._ended_at[slots] = -1
-        self._step[slots] = self._return[slots] = 0
-        self._last_return[slots] = np.nan
+        self._rows.agent_id[slots] = agent_ids
+        self._rows.status[slots] = FINISHED
+        self._rows.episode[slots] = self._rows.ended_at[slots] = -1
+        self._rows.step[slots] = self._rows.earned[slots] = 0
+        self._rows.last_return[slots] = np.nan
+        for agent in self._departed.keys() & agent_ids:
+            slot = self._slot_of[agent]
+            self._rows.episode[slot], self._rows.last_return[slot] = self._departed.pop(agent)
 
     def _grow(self, size: int) -> None:
-        self._free[:0] = reversed(range(len(self._status), size))
+        self._free[:0] = reversed(range(len(self._rows.status), size))
         self._actions = ActionTuple(
             grown(self._actions.continuous, size), grown(self._actions.discrete, size)
         )
-        for name in ["agent_id", "status", "serial", "episode", "step", "return", "last_return", "ended_at", "ended_as"]:
-            setattr(self, f"_{name}", grown(getattr(self, f"_{name}"), size))
+        self._rows = _SlotRows(**{name: grown(column, size) for name, column in vars(self._rows).items()})
 
     def _drop_departed(self) -> None:
         """Stop listing ended agents that are not coming back, so that the ledger stays small."""
         slots = self._occupied()
-        ended = slots[self._status[slots] >= FINISHED]
-        ended = ended[np.argsort(self._ended_at[ended], kind="stable")]
-        overdue = int((self._clock - self._ended_at[ended] > STEPS_LISTED_AFTER_ENDING).sum())
+        ended = slots[self._rows.status[slots] >= FINISHED]
+        ended = ended[np.argsort(self._rows.ended_at[ended], kind="stable")]
+        overdue = int((self._clock - self._rows.ended_at[ended] > STEPS_LISTED_AFTER_ENDING).sum())
         # Some players give an agent a new id for each episode. There, a newcomer replaces an ended agent.
         replaced = 0 if self._ids_return else self._newcomers
-        self.forget(self._agent_id[ended[: max(overdue, replaced)]].tolist())
+        gone = ended[: max(overdue, replaced)]
+        if len(gone):
+            ids = self._rows.agent_id[gone].tolist()
+            counts = zip(
+                self._rows.episode[gone].tolist(), self._rows.last_return[gone].tolist(), strict=True
+            )
+            self._departed.update(zip(ids, counts, strict=True))
+            while len(self._departed) > _DEPARTED_REMEMBERED:
+                del self._departed[next(iter(self._departed))]
+            self.forget(ids)
 
     def _occupied(self) -> Array:
         slots = np.fromiter(self._slot_of.values(), np.intp, len(self._slot_of))
-        return slots[np.argsort(self._agent_id[slots])]
+        return slots[np.argsort(self._rows.agent_id[slots])]
 
     def _absent(self) -> tuple[Array, Array]:
         if len(self._slot_of) == len(self._deciding):
             return _NOBODY, _NOBODY
         slots = self._occupied()
-        resting = (self._status[slots] >= FINISHED) & (self._ended_at[slots] < self._clock)
-        return self._agent_id[slots[self._status[slots] == WAITING]], self._agent_id[slots[resting]]
+        resting = (self._rows.status[slots] >= FINISHED) & (self._rows.ended_at[slots] < self._clock)
+        return self._rows.agent_id[slots[self._rows.status[slots] == WAITING]], self._rows.agent_id[
+            slots[resting]
+        ]
 
 
 def frames_of(decisions: DecisionSteps, spec: BehaviorSpec) -> Frames:

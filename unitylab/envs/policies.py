@@ -32,7 +32,8 @@ def make_policy(
     if not isinstance(policy, str):
         raise UsageError(f"A policy is a function of DecisionSteps, a model or a name, not {policy!r:.80}.")
     if policy == "random":
-        rng = np.random.default_rng(seed)
+        # Not default_rng(seed): a simulator with the same seed would draw the very same numbers.
+        rng = np.random.default_rng(np.random.SeedSequence(seed).spawn(1)[0])
         return lambda decisions: random_actions(spec.action_spec, decisions, rng)
     if policy == "idle":
         return lambda decisions: idle_actions(spec.action_spec, decisions)

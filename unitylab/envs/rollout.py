@@ -41,7 +41,7 @@ def rollout(
     interrupted. Other behaviours idle. `seed` seeds both the reset and the policy.
     """
     stepper = stepper_of(env)
-    stepper.take_over()
+    stepper.require_open()
     count, limit = whole_number("episodes", episodes), whole_number("max_steps", max_steps)
     key = behavior_for(env, behavior, policy)
     policy_seed = int(stepper.rng.integers(2**31)) if seed is None else whole_number("seed", seed, 0)
@@ -49,6 +49,7 @@ def rollout(
 
     def playing() -> Job[Episodes]:
         with stepper.in_mode(train_mode), progress(f"Playing {env.name}", count, "episodes") as shown:
+            yield from stepper.settling()  # episodes that an interrupted step starts are not ours
             chosen = _ChosenEpisodes(stepper.ledgers[key], count, limit)
             yield from stepper.resetting(seed=seed)
             while chosen.ended < count:
@@ -61,6 +62,7 @@ def rollout(
                 yield 0.0
         return chosen.episodes(env.painter(key))
 
+    stepper.take_over()
     return run(playing())
 
 
@@ -75,7 +77,8 @@ class _ChosenEpisodes:
         self._over: Array = np.zeros(count, bool)
         self._tape = Tape()
         self._silence = 0
-        self._ended_at_last_silence = -1
+        self._anyone_moved = False  # since the last long silence
+        self._vacancies = 0  # left by agents that vanished before their first move
         self._outran_limit = False
         self.ended = 0
 
@@ -83,7 +86,10 @@ class _ChosenEpisodes:
         self._silence += 1
         if batch is None:
             return
+        self._anyone_moved = True
         index = batch.episode - self._first
+        if self._vacancies:
+            self._fill_vacancies(index[(batch.step == 0) & (index >= self._count)])
         wanted = (index < len(self._over)) & ~self._over.take(index, mode="clip")
         if not wanted.any():
             return
@@ -110,19 +116,25 @@ class _ChosenEpisodes:
         return self.ended < self._count
 
     def _give_up_on(self, started: int) -> None:
-        """End the episodes of vanished agents. Later episodes stand in for those that never moved."""
-        size = max(len(self._over), started)
-        self._moved, self._over = grown(self._moved, size), grown(self._over, size)
-        self._over[:started] = True
-        self.ended = int((self._over & self._moved).sum())
-        if self.ended == max(self._ended_at_last_silence, 0):
+        """End the episodes of vanished agents."""
+        if not self._anyone_moved:
             raise SimulationError(
                 f"No agent of {self._ledger.name} has made a move in {PATIENCE:,} steps. "
                 "Check that its agents are enabled and keep asking for decisions."
             )
-        self._ended_at_last_silence = self.ended
-        size = started + self._count - self.ended
-        self._moved, self._over = grown(self._moved, size), grown(self._over, size)
+        moved = self._moved[:started][~self._over[:started]]
+        self.ended += int(moved.sum())
+        self._vacancies += int((~moved).sum())
+        self._over[:started] = True
+        self._anyone_moved = False
+
+    def _fill_vacancies(self, candidates: Array) -> None:
+        """Let later episodes stand in for those that never got going."""
+        chosen = np.sort(candidates)[: self._vacancies]
+        size = max(len(self._over), int(chosen.max(initial=0)) + 1)
+        self._moved, self._over = grown(self._moved, size), grown(self._over, size, fill=True)
+        self._over[chosen] = False
+        self._vacancies -= len(chosen)
 
     def episodes(self, painter: Painter | None) -> Episodes:
         runs, _ = self._tape.unwind()
@@ -131,6 +143,6 @@ class _ChosenEpisodes:
         for episode in vanished:
             episode.interrupted = True
         if vanished:
-            warn(f"{counted(len(vanished), 'episode')} lost their agent midway, and count as interrupted.")
+            warn(f"The agent vanished midway in {counted(len(vanished), 'episode')}, counted as interrupted.")
         in_starting_order = np.argsort(runs.moves.episode[runs.starts])
         return Episodes([played[index] for index in in_starting_order], name=self._ledger.name)

@@ -21,7 +21,7 @@ from unitylab.data.names import behavior_key
 from unitylab.data.samplers import Config, checked_config
 from unitylab.data.specs import BehaviorSpec
 from unitylab.data.steps import DecisionSteps, Steps, TerminalSteps
-from unitylab.envs.checks import check_report, checked_actions
+from unitylab.envs.checks import check_report, checked_actions, complete_terms
 from unitylab.envs.jobs import Job
 from unitylab.envs.ledger import Ledger, Report
 
@@ -61,9 +61,7 @@ class Stepper:
             self.stop_task(reason)
 
     def set_train_mode(self, train_mode: bool) -> None:
-        if not isinstance(train_mode, bool | np.bool_):
-            raise UsageError(f"train_mode must be True or False, not {train_mode!r}.")
-        if train_mode != self.train_mode:
+        if _checked_mode(train_mode) != self.train_mode:
             self.env.on_train_mode(bool(train_mode))
             self.train_mode = bool(train_mode)
             self._due = time.monotonic() + self.env.seconds_per_step
@@ -85,15 +83,13 @@ class Stepper:
     ) -> Job[Steps]:
         parameters = checked_config(config)
         seed = None if seed is None else whole_number("seed", seed, 0)
-        before = self.train_mode
+        train_mode = None if train_mode is None else _checked_mode(train_mode)
+        yield from self.settling()  # or an interrupted step's report would pass for the reset's
+        self.require_open()
+        if parameters:
+            self.env.on_parameters(parameters)  # the last thing that can refuse
         if train_mode is not None:
             self.set_train_mode(train_mode)
-        try:
-            if parameters:
-                self.env.on_parameters(parameters)
-        except UsageError:
-            self.set_train_mode(before)
-            raise
         if seed is not None:
             self.rng = np.random.default_rng(seed)
         for ledger in self.ledgers.values():
@@ -115,6 +111,7 @@ class Stepper:
 
     def stepping(self, actions: Any) -> Job[Steps]:
         """Answer the steps that `waiting_for_turn` returned."""
+        self.require_open()
         given = self._by_behavior(actions)
         checked = {
             key: checked_actions(key, self.specs[key].action_spec, part.decisions, given.get(key))
@@ -138,6 +135,7 @@ class Stepper:
     def settling(self) -> Job[None]:
         """Wait for the report that the simulator still owes, if it owes one."""
         while self.awaiting:
+            self.require_open()
             self._receive(lambda: self.env.on_wait(POLL_SECONDS))
             if self.awaiting:
                 yield 0.0
@@ -146,7 +144,10 @@ class Stepper:
         if actions is None:
             return {}
         if isinstance(actions, Mapping):
-            return {behavior_key(self.specs, name): value for name, value in actions.items()}
+            given = {behavior_key(self.specs, name): value for name, value in actions.items()}
+            if len(given) < len(actions):
+                raise ActionError(f"Give each behaviour its actions once; {list(actions)} names one twice.")
+            return given
         if len(self.specs) != 1:
             raise ActionError(
                 f"Pass a dict of actions by behaviour, since there are several: {list(self.specs)}."
@@ -171,16 +172,29 @@ class Stepper:
             raise
 
     def _book(self, report: Report) -> Steps:
+        if not isinstance(report, Mapping):
+            raise _malformed(report)
         for key, batches in report.items():
             if key not in self.specs:
                 raise SimulationError(f"A step reported {key!r}, which has no spec. Call add_behavior first.")
-            for batch in batches:
-                check_report(key, self.specs[key], batch, self.steps_since_reset)
-        return Steps(
-            {
-                key: self.ledgers[key].record(
-                    *(report.get(key) or (DecisionSteps.empty(spec), TerminalSteps.empty(spec)))
-                )
-                for key, spec in self.specs.items()
-            }
-        )
+            match batches:
+                case (DecisionSteps(), TerminalSteps()):
+                    for batch in batches:
+                        if len(batch):
+                            check_report(key, self.specs[key], batch, self.steps_since_reset)
+                            complete_terms(batch)
+                case _:
+                    raise _malformed(report)
+        return Steps({key: book.record(*report.get(key, book.nobody)) for key, book in self.ledgers.items()})
+
+
+def _malformed(report: object) -> SimulationError:
+    return SimulationError(
+        f"on_reset and on_step must return {{behaviour: (DecisionSteps, TerminalSteps)}}, not {report!r:.80}."
+    )
+
+
+def _checked_mode(train_mode: object) -> bool:
+    if not isinstance(train_mode, bool | np.bool_):
+        raise UsageError(f"train_mode must be True or False, not {train_mode!r}.")
+    return bool(train_mode)
