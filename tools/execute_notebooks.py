@@ -1,0 +1,54 @@
+"""Run notebooks and save them with small, static outputs.
+
+python tools/execute_notebooks.py [NOTEBOOK ...]      (by default, every tutorial)
+"""
+
+from __future__ import annotations
+
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+TUTORIALS = Path(__file__).resolve().parents[1] / "tutorials"
+WIDGET = "application/vnd.jupyter.widget-view+json"
+STYLE = re.compile(r"<style>.*?</style>", re.DOTALL)
+
+
+def execute(path: Path) -> nbformat.NotebookNode:
+    """The notebook after a run in an empty folder, so that the files it writes are not left behind."""
+    notebook = nbformat.read(path, as_version=4)
+    with tempfile.TemporaryDirectory() as folder:
+        client = NotebookClient(notebook, timeout=300, store_widget_state=False, record_timing=False)
+        client.execute(cwd=folder)
+    make_static(notebook)
+    return notebook
+
+
+def make_static(notebook: nbformat.NotebookNode) -> None:
+    """A saved widget hides its picture and needs the network. One copy of the styles serves the page."""
+    notebook.metadata.pop("widgets", None)
+    notebook.metadata.language_info = {"name": "python"}
+    styled = False
+    for cell in notebook.cells:
+        if cell.cell_type != "code":
+            continue
+        # A progress bar that has gone leaves an empty output.
+        cell.outputs = [
+            output for output in cell.outputs if "data" not in output or any(output.data.values())
+        ]
+        for data in (output.data for output in cell.outputs if "data" in output):
+            data.pop(WIDGET, None)
+            if STYLE.search(data.get("text/html", "")):
+                if styled:
+                    data["text/html"] = STYLE.sub("", data["text/html"])
+                styled = True
+
+
+if __name__ == "__main__":
+    for path in [Path(name) for name in sys.argv[1:]] or sorted(TUTORIALS.glob("*.ipynb")):
+        nbformat.write(execute(path), path)
+        print(f"{path.name}: {path.stat().st_size // 1024} KiB")
