@@ -154,6 +154,9 @@ def _server(folder):
         *(["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
     ]
     environment = os.environ | {name: str(folder / ".jupyter" / name) for name in places}
+    settings = Path(environment["JUPYTERLAB_SETTINGS_DIR"], "@jupyterlab", "apputils-extension")
+    settings.mkdir(parents=True)
+    (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')  # no pop-up
     log = folder / "server.log"
     with log.open("w") as file:
         server = subprocess.Popen(command, cwd=folder, env=environment, stdout=file, stderr=file)

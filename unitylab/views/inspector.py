@@ -25,7 +25,8 @@ _FRAME = join(
         region("heading"),
         region("controls"),
         region("problems"),
-        tag("div.ul-columns", stack(region("scene"), region("move")), region("observations")),
+        tag("div.ul-columns", region("scene"), region("observations")),
+        region("move"),
         region("explanation", aria_live="polite"),
         region("agents"),
     ]
@@ -148,8 +149,11 @@ class Inspector:
             )
         return stack(
             tag("p", title, " ", muted(", ".join(remarks))),
-            parts.action(self._env.behaviors[agent.behavior].action_spec, moves.actions, row),
-            parts.reward({name: float(values[row]) for name, values in moves.terms.items()}),
+            tag(
+                "div.ul-columns",
+                parts.action(self._env.behaviors[agent.behavior].action_spec, moves.actions, row),
+                parts.reward({name: float(values[row]) for name, values in moves.terms.items()}),
+            ),
         )
 
 

@@ -60,7 +60,13 @@ def stack(*children: object) -> Html:
 
 
 def facts(values: Mapping[str, object]) -> Html:
-    items = (tag("div", tag("span", name), " ", tag("b", value)) for name, value in values.items())
+    def is_long(value: object) -> bool:
+        return not isinstance(value, Html) and len(str(value)) > 32
+
+    items = (
+        tag("div" + ".ul-long" * is_long(value), tag("span", name), " ", tag("b", value))
+        for name, value in values.items()
+    )
     return tag("div.ul-facts", *items) if values else Html()
 
 

@@ -141,5 +141,8 @@ class _LiveChart(_NotebookBar):
         self.show(*bundle(training_still(self.title, remark, self.history), text))
 
     def details(self) -> list[Html]:
-        chart = training_chart(self.history, self._until)
+        # The axis grows in stages, or a very long run would begin squeezed into a corner.
+        reached = self.history.latest("steps") if len(self.history) else 1
+        room = max(50_000, 2 ** math.ceil(math.log2(max(reached, 1))))
+        chart = training_chart(self.history, min(self._until, room))
         return [facts(headline(self.history)), chart.to_svg("Return and losses against steps")]

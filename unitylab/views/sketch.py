@@ -16,8 +16,8 @@ Align = Literal["start", "middle", "end"]
 
 # A PNG cannot follow the theme. These read on white and on black, and differ to colour-blind eyes.
 INKS = {
-    "text": "#747982",
-    "muted": "#747982",
+    "text": "#7b808a",
+    "muted": "#7b808a",
     "rule": "#88888855",
     "blue": "#2f80d0",
     "orange": "#d2700a",
