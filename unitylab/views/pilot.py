@@ -48,8 +48,7 @@ class Pilot:
         """The batch and row of an agent's latest completed move, and how many steps ago that was."""
         self._catch_up()
         for age, by_behavior in enumerate(reversed(self._recent)):
-            rows = np.flatnonzero(by_behavior[key].agent_id == agent_id) if key in by_behavior else []
-            if len(rows):
+            if key in by_behavior and len(rows := np.flatnonzero(by_behavior[key].agent_id == agent_id)):
                 return by_behavior[key], int(rows[-1]), age
         return None
 
