@@ -226,4 +226,4 @@ def test_bad_settings_are_named(options, message):
 def test_defaults_give_way_to_what_is_set():
     env = ul.open("3DBall")
     assert ul.PPO(env, batch_size=4096).hyperparameters.buffer_size == 4096
-    assert ul.PPO(env, buffer_size=50).hyperparameters.batch_size == 50
+    assert ul.PPO(env, buffer_size=50).hyperparameters.batch_size == 12

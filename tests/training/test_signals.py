@@ -64,7 +64,9 @@ def test_gail_alone_learns_hybrid_actions_from_fewer_rows_than_a_batch():
             sizes.append(len(batch))
             return super().update(batch)
 
-    model = ul.PPO(ul.open(Match), rewards=[Watched(expert(Match))], buffer_size=256, batch_size=64)
+    # With updates this frequent, the policy has to be slowed or it outruns the discriminator.
+    settings = {"buffer_size": 256, "batch_size": 64, "learning_rate": 3e-4}
+    model = ul.PPO(ul.open(Match), rewards=[Watched(expert(Match))], **settings)
     model.train(6000)
     assert set(sizes) == {64}
     assert model.evaluate().mean_return > 0.75

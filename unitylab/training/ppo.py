@@ -26,7 +26,8 @@ from unitylab.training.networks.body import Body
 from unitylab.training.networks.critic import ValueHeads
 from unitylab.training.returns import chopped, generalized_advantages
 from unitylab.training.rewards.signal import RewardSignal
-from unitylab.training.settings import Network, PPOHyperparameters, scheduled
+from unitylab.training.settings import Network, PPOHyperparameters
+from unitylab.training.schedules import Settling, scheduled
 from unitylab.training.tensors import seeded, threads_for, to_tensor, to_tensors
 
 
@@ -59,6 +60,7 @@ class PPO(Learner):
         if self.network.memory and not shared:
             self._collector.policy.companions[self._critic_memory] = self._critic_body
         self._optimizer = self._new_optimizer()
+        self._settling = Settling()
         self._unwound: tuple[Trajectories, Notes] | None = None
         self._batch: Batch | None = None
         self._minibatches: list[Minibatch] = []  # still to be learned from `_batch`
@@ -120,7 +122,9 @@ class PPO(Learner):
         rewards = self.rewards.earned(runs)
         self._unwound = None
         self._match_heads_to_signals()
-        self.actor.senses.update([torch.from_numpy(sensor) for sensor in runs.frames.sensors])
+        self._settling.follow(runs.moves.terminated, self.hyperparameters.learning_rate_schedule)
+        if self._settling.factor > 0.5:  # rescaling the inputs changes a policy as much as learning does
+            self.actor.senses.update([torch.from_numpy(sensor) for sensor in runs.frames.sensors])
 
         values, next_values = self._values(runs, notes)
         next_values[runs.moves.terminated[:, None] & self.rewards.episodic] = 0
@@ -137,6 +141,7 @@ class PPO(Learner):
     def _gradient_step(self, batch: Batch, minibatch: Minibatch) -> dict[str, float]:
         settings, progress = self.hyperparameters, self.steps / self.hyperparameters.max_steps
         learning_rate = scheduled(settings.learning_rate_schedule, settings.learning_rate, 1e-10, progress)
+        learning_rate *= self._settling.factor
         epsilon = scheduled(settings.epsilon_schedule, settings.epsilon, 0.1, progress)
         beta = scheduled(settings.beta_schedule, settings.beta, 1e-5, progress)
 

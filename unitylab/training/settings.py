@@ -80,6 +80,7 @@ class Hyperparameters(Settings):
 
 
 class PPOHyperparameters(Hyperparameters):
+    learning_rate_schedule: Literal[Schedule, "adaptive"] = "adaptive"  # type: ignore[assignment]
     buffer_size: Count = 2048  # transitions per update
     num_epoch: Count = 3  # passes over them
     epsilon: Positive = 0.2  # how far the policy's ratios and the values may move in an update
@@ -98,8 +99,3 @@ class PPOHyperparameters(Hyperparameters):
                 "since each batch is drawn from the buffer. Raise buffer_size."
             )
         return self
-
-
-def scheduled(schedule: Schedule, start: float, end: float, progress: float) -> float:
-    """A setting's value when `progress`, from 0 to 1, of `max_steps` has passed."""
-    return start if schedule == "constant" else end + (start - end) * max(0.0, 1 - progress)

@@ -45,11 +45,11 @@ class GAIL(LearnedSignal):
         use_actions: bool = True,
         *,
         sign: Sign | None = None,
-        gradient_penalty: float = 10.0,
+        gradient_penalty: float = 2.0,
         strength: float = 1.0,
         gamma: float = 0.99,
         network: Network | None = None,
-        learning_rate: float = 1e-3,
+        learning_rate: float = 3e-4,
     ) -> None:
         super().__init__(strength, gamma, network, learning_rate)
         if sign not in (None, *_SIGNS):
@@ -98,17 +98,16 @@ class GAIL(LearnedSignal):
         }
 
     def _steepness(self, expert: list[Tensor], policy: list[Tensor]) -> Tensor:
-        """How far D's slope is from 1 between the two. A smooth D still shows a poor policy the way."""
+        """D's squared slope between the two. A smooth D still shows a poor policy the way."""
         between = [
             start.lerp(
                 end, to_tensor(self._rng.random(start.shape, np.float32), self._device)
             ).requires_grad_()
             for start, end in zip(expert, policy, strict=True)
         ]
-        belief = self._logits(between).sigmoid().sum()
-        slopes = torch.autograd.grad(belief, between, create_graph=True, materialize_grads=True)
-        squared = torch.cat([slope.flatten(1) for slope in slopes], dim=1).square().sum(1)
-        return ((squared + 1e-7).sqrt() - 1).square().mean()
+        logits = self._logits(between)
+        slopes = torch.autograd.grad(logits.sum(), between, create_graph=True, materialize_grads=True)
+        return torch.stack([slope.square().sum() for slope in slopes]).sum() / len(logits)
 
     def _evidence(self, batch: Transitions) -> list[Tensor]:
         inputs = self._inputs(batch.before)

@@ -1,0 +1,31 @@
+"""Settings that change as training goes on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from unitylab.data.columns import Array
+
+_FEW_ENDINGS = 0.005  # per transition; rates below this are mostly chance
+
+
+def scheduled(schedule: str, start: float, end: float, progress: float) -> float:
+    """A setting's value when `progress`, from 0 to 1, of `max_steps` has passed."""
+    return end + (start - end) * max(0.0, 1 - progress) if schedule == "linear" else start
+
+
+@dataclass
+class Settling:
+    """The "adaptive" learning rate, which falls as episodes stop ending.
+
+    A policy that has learned to survive no longer meets the starts and near misses that taught it. With
+    nothing in the batch to hold it there, a high rate soon makes it forget them.
+    """
+
+    factor: float = 1.0
+    highest_rate: float = 0.0
+
+    def follow(self, terminated: Array, schedule: str) -> None:
+        rate = float(terminated.mean()) + _FEW_ENDINGS
+        self.highest_rate = max(self.highest_rate, rate)
+        self.factor = max(0.1, rate / self.highest_rate) if schedule == "adaptive" else 1.0
