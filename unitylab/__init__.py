@@ -24,7 +24,9 @@ if TYPE_CHECKING:
     from unitylab.training.rewards.signal import RewardSignal
     from unitylab.training.settings import Memory, Network
     from unitylab.views.inspector import inspect
+    from unitylab.wire.channels import FloatPropertiesChannel, RawBytesChannel
     from unitylab.wire.demo import load_demo, save_demo
+    from unitylab.wire.side_channels import IncomingMessage, OutgoingMessage, SideChannel
 
 __version__ = "0.1.0"
 
@@ -37,6 +39,11 @@ _LAZY = {
     "Memory": "training.settings",
     "Network": "training.settings",
     "inspect": "views.inspector",
+    "FloatPropertiesChannel": "wire.channels",
+    "RawBytesChannel": "wire.channels",
+    "IncomingMessage": "wire.side_channels",
+    "OutgoingMessage": "wire.side_channels",
+    "SideChannel": "wire.side_channels",
     "load_demo": "wire.demo",
     "save_demo": "wire.demo",
 }
@@ -54,14 +61,19 @@ __all__ = [
     "Episode",
     "Episodes",
     "Extrinsic",
+    "FloatPropertiesChannel",
     "Gaussian",
+    "IncomingMessage",
     "Memory",
     "MultiRange",
     "Network",
     "ObservationSpec",
     "ObservationType",
+    "OutgoingMessage",
+    "RawBytesChannel",
     "RewardSignal",
     "Scene",
+    "SideChannel",
     "Steps",
     "TerminalSteps",
     "Uniform",

@@ -2,30 +2,79 @@
 
 from __future__ import annotations
 
+import glob
+import os
 import weakref
 from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
 
-from unitylab.data.errors import UsageError
+from unitylab.data.errors import UsageError, unknown_name
 from unitylab.envs.environment import Environment, stepper_of
 from unitylab.scenes.environment import SceneEnvironment
-from unitylab.scenes.registry import scene_named
+from unitylab.scenes.registry import SCENES, scene_named
 from unitylab.scenes.scene import Scene
 
 _opened_scenes: weakref.WeakKeyDictionary[Environment, Hashable] = weakref.WeakKeyDictionary()
 
 
-def open(source: str | type[Scene], *, seed: int = 0, agents: int | None = None) -> Environment:
-    """Open a built-in scene by name, or your own `Scene` class. It is already reset once.
+def open(
+    source: str | os.PathLike[str] | type[Scene],
+    *,
+    seed: int = 0,
+    agents: int | None = None,
+    **player_options: Any,
+) -> Environment:
+    """A live environment, already reset once.
 
-    `agents` is the number of agents; by default, as many as in Unity's scene.
+    `source` is a built-in scene's name, your own `Scene` class, the path of a Unity build, or "editor".
+    `agents` is the number of agents in a scene; by default, as many as in Unity's.
+
+    Builds and the Editor take `name`, `players`, `graphics`, `args`, `port`, `host`, `timeout`,
+    `side_channels`, `areas`, `restarts`, `fast` and `real_time`. Opening one again with the same arguments
+    returns the live player; changed arguments, a rebuilt executable or a dead player replace it.
     """
+    if isinstance(source, str) and source.lower() == "editor":
+        return _open_player(None, seed, agents, player_options)
+    if isinstance(source, os.PathLike) or (isinstance(source, str) and _names_a_build(source)):
+        return _open_player(source, seed, agents, player_options)
     scene = scene_named(source) if isinstance(source, str) else source
     if not (isinstance(scene, type) and issubclass(scene, Scene)):
         raise UsageError(f"Open a scene by its name or its class (not an instance), not {source!r:.80}.")
+    if player_options:
+        raise UsageError(
+            f"A scene takes only seed and agents, not {', '.join(player_options)}. Other options are for Unity "
+            "builds, and parameters go to env.reset(config)."
+        )
     env = SceneEnvironment(scene, agents=agents, seed=seed)
     env.reset()
     _note_reopening(env, (env.name, seed, agents))
     return env
+
+
+def _names_a_build(source: str) -> bool:
+    if source in SCENES:
+        return False
+    looks_like_path = any(mark in source for mark in "/\\.")
+    return (
+        looks_like_path
+        or any(Path().glob(f"{glob.escape(source)}.*"))
+        or (bool(source) and Path(source).exists())
+    )
+
+
+def _open_player(
+    build: str | os.PathLike[str] | None, seed: int, agents: int | None, options: dict[str, Any]
+) -> Environment:
+    # Imported here, as scenes have no use for gRPC.
+    from unitylab.unity.opening import open_player
+    from unitylab.unity.options import PlayerOptions
+
+    if agents is not None:
+        raise UsageError("A Unity scene sets its own number of agents. For more, use players=N or areas=N.")
+    for name in options.keys() - PlayerOptions.__dataclass_fields__.keys():
+        raise unknown_name("option", name, PlayerOptions.__dataclass_fields__)
+    return open_player(build, PlayerOptions(seed, **options))
 
 
 def _note_reopening(env: Environment, arguments: Hashable) -> None:

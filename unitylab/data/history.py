@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, overload
+from enum import Enum
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
@@ -14,6 +15,23 @@ from unitylab.data.columns import Array
 from unitylab.data.errors import unknown_name
 from unitylab.data.extras import import_extra
 from unitylab.data.text import counted
+
+
+class Aggregation(Enum):
+    """How the values of a statistic between two updates become one. The numbers are Unity's."""
+
+    AVERAGE = 0
+    MOST_RECENT = 1
+    SUM = 2
+    HISTOGRAM = 3  # recorded as the average
+
+
+class Stat(NamedTuple):
+    """A number that a game reports beside its steps."""
+
+    name: str
+    value: float
+    aggregation: Aggregation
 
 
 @dataclass(frozen=True)

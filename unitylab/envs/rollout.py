@@ -49,7 +49,7 @@ def rollout(
 
     def playing() -> Job[Episodes]:
         with stepper.in_mode(train_mode), progress(f"Playing {env.name}", count, "episodes") as shown:
-            yield from stepper.settling()  # episodes that an interrupted step starts are not ours
+            yield from stepper.abandoning()  # episodes that an interrupted step starts are not ours
             chosen = _ChosenEpisodes(stepper.ledgers[key], count, limit)
             yield from stepper.resetting(seed=seed)
             while chosen.ended < count:

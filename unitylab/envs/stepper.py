@@ -17,6 +17,7 @@ from unitylab.data.errors import (
     UsageError,
     whole_number,
 )
+from unitylab.data.history import Stat
 from unitylab.data.names import behavior_key
 from unitylab.data.samplers import Config, checked_config
 from unitylab.data.specs import BehaviorSpec
@@ -47,8 +48,16 @@ class Stepper:
         self.awaiting = False  # a step or reset was sent, and its report has not been booked
         self.stop_task: Callable[[str], None] | None = None  # set by a background task while it drives
         self.successor: Callable[[], Environment | None] = lambda: None  # opened later from the same source
+        self.hands_over = False  # whether models move on to the successor by themselves
+        self.unattended = False  # while training: a simulator that can recover by itself should do so
+        self.stats: list[Stat] = []  # that came with the last step
+        self._overdue = False  # the awaited report has timed out
         self._unusable: str | None = "it has not been reset yet"
         self._due = 0.0
+
+    @property
+    def can_step(self) -> bool:
+        return not (self._unusable or self._overdue)
 
     def require_open(self) -> None:
         if self.closed:
@@ -84,7 +93,7 @@ class Stepper:
         parameters = checked_config(config)
         seed = None if seed is None else whole_number("seed", seed, 0)
         train_mode = None if train_mode is None else _checked_mode(train_mode)
-        yield from self.settling()  # or an interrupted step's report would pass for the reset's
+        yield from self.abandoning()
         self.require_open()
         if parameters:
             self.env.on_parameters(parameters)  # the last thing that can refuse
@@ -140,6 +149,12 @@ class Stepper:
             if self.awaiting:
                 yield 0.0
 
+    def abandoning(self) -> Job[None]:
+        """Before a reset: let an open step end, well or badly, or its report would pass for the reset's."""
+        if not self._overdue:
+            with contextlib.suppress(SimulationError):
+                yield from self.settling()
+
     def _by_behavior(self, actions: Any) -> dict[str, Any]:
         if actions is None:
             return {}
@@ -160,11 +175,13 @@ class Stepper:
         self._receive(call)
 
     def _receive(self, call: Callable[[], Report | None]) -> None:
+        self._overdue = False
         try:
             report = call()
             if report is not None:
                 self.steps, self.awaiting = self._book(report), False
         except NoAnswerError:
+            self._overdue = True
             raise
         except BaseException as error:
             # The simulator and the books may now disagree, and only a reset brings them together.

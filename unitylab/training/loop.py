@@ -66,7 +66,11 @@ def driving(models: Sequence[Learner], train_mode: bool | None) -> Iterator[Step
     for model in models:
         model.rewards.check()
     with stepper.in_mode(train_mode), threads_for(models[0].spec):
-        yield stepper
+        stepper.unattended = True
+        try:
+            yield stepper
+        finally:
+            stepper.unattended = False
 
 
 def gathering(stepper: Stepper, models: Sequence[Learner]) -> Job[None]:
@@ -84,6 +88,7 @@ def gathering(stepper: Stepper, models: Sequence[Learner]) -> Job[None]:
     steps = yield from stepper.stepping(actions)
     for model in models:
         model._left_at = (stepper, stepper.moves)
+        model._scoreboard.hear(stepper.stats)
         batch = steps[model.behavior].transitions
         kept = None if batch is None else model._collector.keep(batch)
         if kept is not None:

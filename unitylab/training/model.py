@@ -101,7 +101,11 @@ class Model(Summarised):
         """The environment to drive now, given that its opening cell may have been run again."""
         if self._env is None:
             raise UsageError("This model has no environment. Give it one: model.env = ul.open(…).")
-        if in_notebook() and not self._told_of_reopening and stepper_of(self._env).successor() is not None:
+        stepper = stepper_of(self._env)
+        successor = stepper.successor()
+        if successor is not None and stepper.hands_over:
+            self.env = successor
+        elif successor is not None and in_notebook() and not self._told_of_reopening:
             self._told_of_reopening = True
             warn(
                 f"{self._env.name} has been opened again, but this model still uses the earlier copy. "

@@ -26,8 +26,8 @@ from unitylab.training.networks.body import Body
 from unitylab.training.networks.critic import ValueHeads
 from unitylab.training.returns import chopped, generalized_advantages
 from unitylab.training.rewards.signal import RewardSignal
-from unitylab.training.settings import Network, PPOHyperparameters
 from unitylab.training.schedules import Settling, scheduled
+from unitylab.training.settings import Network, PPOHyperparameters
 from unitylab.training.tensors import seeded, threads_for, to_tensor, to_tensors
 
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from unitylab.data.columns import Array, PerSlot
+from unitylab.data.history import Aggregation, Stat
 from unitylab.data.transitions import Transitions
+
+_OUR_COLUMNS = ("steps", "seconds", "steps_per_second", "mean_return", "episode_length")
 
 
 class Scoreboard:
@@ -18,6 +21,7 @@ class Scoreboard:
         self._running = PerSlot((2,), np.float64, fill=np.nan)
         self._ended: list[Array] = []  # rows of return, original return, length
         self._values: defaultdict[str, list[float]] = defaultdict(list)
+        self._stats: dict[str, tuple[float, int]] = {}  # a total, and what to divide it by
         self.seconds: defaultdict[str, float] = defaultdict(float)  # by activity
 
     def follow(self, batch: Transitions) -> None:
@@ -40,6 +44,15 @@ class Scoreboard:
         for name, value in values.items():
             self._values[name].append(value)
 
+    def hear(self, stats: Iterable[Stat]) -> None:
+        """Statistics from the game, which go into the record under their own names."""
+        for name, value, aggregation in stats:
+            total, count = self._stats.get(name, (0.0, 0))
+            if aggregation == Aggregation.MOST_RECENT:
+                total = 0.0
+            averaged = aggregation in (Aggregation.AVERAGE, Aggregation.HISTOGRAM)
+            self._stats[name] = total + value, count + 1 if averaged else 1
+
     def take_record(self) -> dict[str, float]:
         """The figures since the last call."""
         ended = np.concatenate([np.zeros((0, 3)), *self._ended])
@@ -53,6 +66,9 @@ class Scoreboard:
             record["running_return"] = np.nanmean(running)
         record |= {name: sum(values) / len(values) for name, values in self._values.items()}
         record |= {f"time/{activity}": seconds for activity, seconds in self.seconds.items()}
+        for name, (total, count) in self._stats.items():
+            record[f"game/{name}" if name in record or name in _OUR_COLUMNS else name] = total / count
+        self._stats.clear()
         self._ended.clear()
         self._values.clear()
         self.seconds.clear()

@@ -1,0 +1,1 @@
+"""Live Unity players: builds that we launch, and the Editor."""

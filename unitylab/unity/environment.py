@@ -1,0 +1,176 @@
+"""One or more Unity players as a single `Environment`."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+from unitylab.data.actions import ActionTuple
+from unitylab.data.columns import join, take
+from unitylab.data.errors import SimulationError, warn
+from unitylab.data.samplers import Config
+from unitylab.envs.environment import Environment
+from unitylab.envs.ledger import Report
+from unitylab.unity.cameras import CameraWatch
+from unitylab.unity.launcher import Launcher
+from unitylab.unity.link import Link, PlayerExitedError
+from unitylab.unity.mail import Mail
+from unitylab.unity.options import PlayerOptions
+from unitylab.unity.translation import Translator, reply, to_steps
+from unitylab.wire.errors import WireError
+from unitylab.wire.handshake import RESET, STEP
+from unitylab.wire.messages import Message
+from unitylab.wire.records import Records
+
+_QUIT_SECONDS = 1.5  # for players to quit by themselves
+
+
+class UnityEnvironment(Environment):
+    """A step sends every player its actions, then waits for all of them. No `launcher` means the Editor."""
+
+    def __init__(self, launcher: Launcher | None, options: PlayerOptions) -> None:
+        super().__init__(
+            options.name or (launcher.executable.stem if launcher else "Editor"), seed=options.seed
+        )
+        self._launcher, self._options = launcher, options
+        self._mail = Mail(options)
+        self._cameras = CameraWatch(headless=launcher is not None and launcher.graphics == "none")
+        self._links = [
+            Link(index, launcher, options, functools.partial(self._first_reply, index))
+            for index in range(options.players)
+        ]
+        self._translators = [Translator(index, options.players) for index in range(options.players)]
+        self._outputs: dict[int, Message] = {}  # of this step, by player
+        self._restarts_left = options.restarts
+        self._warned_of_seed = False
+
+    @property
+    def parameters(self) -> Config:
+        """Those set from here. A player cannot be asked which ones it reads."""
+        return dict(self._mail.parameters)
+
+    @property
+    def logs(self) -> list[Path]:
+        """Each player's log file. They are kept after the players exit."""
+        return [link.process.log for link in self._links if link.process]
+
+    def is_alive(self) -> bool:
+        """False once it is closed, or one of its players has died or stopped answering."""
+        return not self.closed and not any(link.lost for link in self._links)
+
+    def on_parameters(self, config: Config) -> None:
+        self._mail.set_parameters(config)
+
+    def on_train_mode(self, train_mode: bool) -> None:
+        self._mail.train_mode = train_mode
+
+    def on_reset(self, seed: int | None) -> None:
+        if seed is not None:
+            self._reseed(seed)
+        for link in self._links:
+            if link.port and not link.our_turn:  # after a timeout, its answer may have come since
+                with contextlib.suppress(SimulationError):
+                    self._listen(link, 0)
+            if link.our_turn:
+                link.send(reply(RESET, {}, self._mail.outgoing(link.index)))
+            elif self._launcher or not link.port:
+                link.start()
+        self._outputs.clear()
+
+    def on_step(self, actions: Mapping[str, ActionTuple]) -> None:
+        self._outputs.clear()
+        rows_sent = dict.fromkeys(actions, 0)
+        for link, translator in zip(self._links, self._translators, strict=True):
+            own = {}
+            for key, count in translator.deciding.items():
+                if count:
+                    own[key] = take(actions[key], slice(rows_sent[key], rows_sent[key] + count))
+                    rows_sent[key] += count
+            link.send(reply(STEP, own, self._mail.outgoing(link.index)))
+
+    def on_wait(self, seconds: float) -> Report | None:
+        for link in self._links:
+            if link.index not in self._outputs:
+                try:
+                    if not self._listen(link, seconds):
+                        seconds = 0  # look in on the others too, or one's crash could wait on another's hang
+                except PlayerExitedError as error:
+                    self._restart(link, error)
+        return self._report() if len(self._outputs) == len(self._links) else None
+
+    def on_close(self) -> None:
+        with contextlib.ExitStack() as closing:
+            if self._launcher:
+                closing.callback(self._launcher.close)
+            deadline = time.monotonic() + _QUIT_SECONDS
+            for link in self._links:
+                link.say_goodbye()
+                closing.callback(link.close, deadline)
+
+    def _listen(self, link: Link, seconds: float) -> bool:
+        output = link.receive(seconds)
+        if output is not None:
+            self._translators[link.index].note_behaviors(output)
+            self._outputs[link.index] = output
+        return output is not None
+
+    def _first_reply(self, player: int) -> bytes:
+        """Meet a player that has just joined. If it replaces one, the old one's agents are gone."""
+        self._translators[player] = translator = Translator(player, len(self._links))
+        lost = 0
+        for ledger in self._stepper.ledgers.values():
+            ids = ledger.agents().agent_id
+            ledger.forget(ids[translator.owns(ids)].tolist())
+            lost += len(ids)
+        if lost and not self._launcher:
+            warn("The Editor is playing again. The episodes that were open when it stopped are dropped.")
+        self._mail.start_over(player)
+        return reply(RESET, {}, self._mail.outgoing(player))
+
+    def _restart(self, link: Link, error: PlayerExitedError) -> None:
+        if not self._stepper.unattended:
+            raise error
+        if not self._restarts_left:
+            raise PlayerExitedError(f"Giving up after {self._options.restarts} restarts. {error}") from None
+        self._restarts_left -= 1
+        link.seed = (link.seed + len(self._links)) % 2**31  # or it might replay its way into the same crash
+        warn(
+            f"Restarting a player that crashed, which loses only its open episodes ({self._restarts_left} "
+            f"restarts left). {str(error).replace(' env.reset() launches it again.', '')}"
+        )
+        link.start()
+
+    def _reseed(self, seed: int) -> None:
+        self._mail.reseed(seed)
+        if not self._warned_of_seed:
+            self._warned_of_seed = True
+            warn(
+                "Unity takes its seed only once, on connecting, so this seed reaches the policy and the samplers "
+                "but not the game. For a repeatable game, close it and use ul.open(…, seed=…)."
+            )
+
+    def _report(self) -> Report:
+        parts: defaultdict[str, list[Records]] = defaultdict(list)
+        self._stepper.stats = []
+        for link, translator in zip(self._links, self._translators, strict=True):
+            output = self._outputs[link.index]
+            try:
+                self._stepper.stats += self._mail.deliver(output.rl_output.side_channel)
+                found = translator.read(output, link.package_version)
+            except WireError as error:
+                raise SimulationError(
+                    f"{link.title} sent something unusable at step {self._stepper.steps_since_reset}: {error}. "
+                    "Mend that in the game; env.reset() starts afresh."
+                ) from error
+            for key, records in found.items():
+                self.add_behavior(key, translator.specs[key])
+                self._cameras.look(key, translator.specs[key], records.frames.sensors)
+                parts[key].append(records)
+        return {
+            key: to_steps(pieces[0] if len(pieces) == 1 else join(pieces), self.behaviors[key].action_spec)
+            for key, pieces in parts.items()
+        }

@@ -1,0 +1,78 @@
+"""The side-channel traffic of an environment's players."""
+
+from __future__ import annotations
+
+import uuid
+import zlib
+from collections import defaultdict
+
+from unitylab.data.errors import warn
+from unitylab.data.history import Stat
+from unitylab.data.samplers import Config, Sampler
+from unitylab.unity.options import PlayerOptions
+from unitylab.wire import channels
+from unitylab.wire.side_channels import IncomingMessage, join_frames, split_frames
+
+
+class Mail:
+    """Each player is sent only what has changed since its last reply; a new player gets all the settings."""
+
+    def __init__(self, options: PlayerOptions) -> None:
+        self._options = options
+        self._channels = {channel.channel_id: channel for channel in options.side_channels}
+        self._strangers: set[uuid.UUID] = set()
+        self.train_mode = True
+        self.parameters: dict[str, float | Sampler] = {}
+        self._seed = options.seed
+        # By player.
+        self._known_mode: dict[int, bool] = {}
+        self._known_parameters: defaultdict[int, set[str]] = defaultdict(set)
+        self._queued: defaultdict[int, list[tuple[uuid.UUID, bytes]]] = defaultdict(list)
+
+    def set_parameters(self, config: Config) -> None:
+        for name, value in config.items():
+            channels.parameter_message(name, value, 0)  # raises if it cannot be sent
+        self.parameters.update(config)
+        for known in self._known_parameters.values():
+            known.difference_update(config)
+
+    def reseed(self, seed: int) -> None:
+        self._seed = seed
+        self._known_parameters.clear()
+
+    def start_over(self, player: int) -> None:
+        self._known_mode.pop(player, None)
+        self._known_parameters[player].clear()
+
+    def outgoing(self, player: int) -> bytes:
+        for channel in self._channels.values():
+            for each in range(self._options.players):
+                self._queued[each] += [(channel.channel_id, body) for body in channel.message_queue]
+            channel.message_queue.clear()
+        messages = []
+        if self._known_mode.get(player) != self.train_mode:
+            self._known_mode[player] = self.train_mode
+            messages += [(channels.ENGINE, body) for body in self._options.engine_messages(self.train_mode)]
+        for name, value in self.parameters.items():
+            if name not in self._known_parameters[player]:
+                self._known_parameters[player].add(name)
+                # Samplers with one seed would draw the same numbers, in every player and for every name.
+                seed = zlib.crc32(f"{self._seed} {player} {name}".encode()) >> 1
+                messages.append((channels.PARAMETERS, channels.parameter_message(name, value, seed)))
+        return join_frames(messages + self._queued.pop(player, []))
+
+    def deliver(self, data: bytes) -> list[Stat]:
+        """Hand each message to its channel, and return the statistics among them."""
+        stats = []
+        for channel, body in list(split_frames(data)):
+            if channel == channels.STATS:
+                stats.append(channels.read_stat(body))
+            if channel in self._channels:
+                self._channels[channel].on_message_received(IncomingMessage(body))
+            elif channel != channels.STATS and channel not in self._strangers:
+                self._strangers.add(channel)
+                warn(
+                    f"The game sends messages on the side channel {channel}, which nothing here reads. "
+                    "To receive them, pass ul.open a ul.SideChannel with that id in side_channels=."
+                )
+        return stats

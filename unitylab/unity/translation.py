@@ -1,0 +1,99 @@
+"""Between one player's messages and our arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from unitylab.data.actions import ActionTuple
+from unitylab.data.columns import Array, take
+from unitylab.data.specs import ActionSpec, BehaviorSpec, split_branches
+from unitylab.data.steps import DecisionSteps, TerminalSteps
+from unitylab.wire import handshake
+from unitylab.wire.actions import encode_actions, read_action_spec
+from unitylab.wire.errors import WireError
+from unitylab.wire.messages import Message, UnityMessage
+from unitylab.wire.observations import Sensor, read_sensor
+from unitylab.wire.records import Records, decode_records
+
+
+class Translator:
+    """Knows the behaviours that player `index` of `players` has announced, which it does only once."""
+
+    def __init__(self, index: int, players: int) -> None:
+        self._index, self._players = index, players
+        self._brains: dict[str, Message] = {}
+        self._sensors: dict[str, list[Sensor]] = {}
+        self.specs: dict[str, BehaviorSpec] = {}
+        self.deciding: dict[str, int] = {}  # how many actions the last output asked for
+
+    def note_behaviors(self, output: Message) -> None:
+        for brain in output.rl_initialization_output.brain_parameters:
+            self._brains[brain.brain_name] = brain
+
+    def read(self, output: Message, package_version: str) -> dict[str, Records]:
+        """The records of each behaviour that has any."""
+        found = {}
+        for key, listed in sorted(output.rl_output.agentInfos.items()):
+            if infos := listed.value:
+                try:
+                    if key not in self.specs:
+                        self._learn_spec(key, infos[0], package_version)
+                    records = decode_records(infos, self._sensors[key], self.specs[key].action_spec)
+                except WireError as error:
+                    agent = (
+                        "" if error.row is None else f", agent {self._ours(np.array(infos[error.row].id))}"
+                    )
+                    raise WireError(f"for {key}{agent}, {error}") from error
+                if self._players > 1:
+                    records.agent_id = self._ours(records.agent_id)
+                    records.group_id = self._ours(records.group_id) * (records.group_id != 0)
+                found[key] = records
+        self.deciding = {key: len(records) - int(records.done.sum()) for key, records in found.items()}
+        return found
+
+    def owns(self, agent_ids: Array) -> Array:
+        return agent_ids % self._players == self._index
+
+    def _ours(self, ids: Array) -> Array:
+        """Each player counts its agents from 0, so the players' numbers are interleaved."""
+        return ids * self._players + self._index
+
+    def _learn_spec(self, key: str, record: Message, package_version: str) -> None:
+        if key not in self._brains:
+            raise WireError("no brain parameters came with its first agent")
+        channels_last = (handshake.major(package_version) or 0) < 3
+        self._sensors[key] = [read_sensor(observation, channels_last) for observation in record.observations]
+        actions = read_action_spec(self._brains[key])
+        self.specs[key] = BehaviorSpec([sensor.spec for sensor in self._sensors[key]], actions)
+
+
+def to_steps(records: Records, actions: ActionSpec) -> tuple[DecisionSteps, TerminalSteps]:
+    """Deciding agents keep the order of their records, since Unity matches actions by position."""
+    ended = take(records, records.done)
+    going = take(records, ~records.done) if len(ended) else records
+    masks = split_branches(actions, going.frames.mask) or None
+    return (
+        DecisionSteps(
+            going.frames.sensors, going.reward, going.agent_id, masks, going.group_id, going.group_reward
+        ),
+        TerminalSteps(
+            ended.frames.sensors,
+            ended.reward,
+            ended.interrupted,
+            ended.agent_id,
+            ended.group_id,
+            ended.group_reward,
+        ),
+    )
+
+
+def reply(command: int, actions: Mapping[str, ActionTuple], side_channel: bytes) -> bytes:
+    message = UnityMessage(header={"status": handshake.CARRY_ON})
+    content = message.unity_input.rl_input
+    content.SetInParent()  # even when empty: without it, the player's list of waiting agents goes stale
+    content.command, content.side_channel = command, side_channel
+    for key, rows in actions.items():
+        content.agent_actions[key].value.extend(encode_actions(rows))
+    return message.SerializeToString()
