@@ -29,7 +29,7 @@ def this_system() -> str:
 
 
 def find_executable(build: str | os.PathLike[str]) -> Path:
-    """`build` is the executable or app, with any system's ending or none, or a folder with one build in it."""
+    """`build` is the executable or app, with any system's ending or none, or a folder with one build."""
     path, here = Path(os.path.expanduser(build)).absolute(), this_system()  # noqa: PTH111 (never raises)
     try:
         for system in sorted(_ENDINGS, key=lambda system: system != here):

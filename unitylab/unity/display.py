@@ -33,8 +33,8 @@ def choose_graphics(graphics: str) -> str:
         raise UsageError('graphics="virtual" uses Xvfb, which is for Linux. Use graphics="window" here.')
     if graphics == "virtual" and not shutil.which("Xvfb"):
         raise UsageError(
-            'graphics="virtual" needs Xvfb, which is not installed. On Debian or Ubuntu, run `sudo apt install '
-            'xvfb libgl1 libgl1-mesa-dri`. Without cameras, graphics="none" will do.'
+            'graphics="virtual" needs Xvfb, which is not installed. On Debian or Ubuntu, run `sudo apt '
+            'install xvfb libgl1 libgl1-mesa-dri`. Without cameras, graphics="none" will do.'
         )
     return graphics
 

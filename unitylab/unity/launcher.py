@@ -67,7 +67,7 @@ class Launcher:
         return Path(tempfile.mkdtemp(prefix=f"unitylab-{name}-"))
 
     def _empty_log(self, label: str) -> Path:
-        """Unity empties its log on starting, so no two launches share one. The first has the user's exact name."""
+        """Unity overwrites its log, so no two launches share one. The first has the user's exact name."""
         if self._chosen_log is None:
             log = self._log_folder / f"Player{label}.log"
         else:

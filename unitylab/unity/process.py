@@ -132,7 +132,7 @@ class Process:
 
 
 class PlayerProcess(Process):
-    """Unity writes `log` itself. What goes wrong before it can, such as a missing library, is on the console."""
+    """Unity writes `log` itself. Earlier failures, such as a missing library, are on the console."""
 
     def __init__(self, command: Sequence[str], log: Path, console: Path, environment: dict[str, str]) -> None:
         self.log = log
