@@ -1,0 +1,5 @@
+import sys
+
+from unitylab.cli.main import main
+
+sys.exit(main())

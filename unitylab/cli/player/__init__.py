@@ -1,0 +1,1 @@
+"""`unitylab player`: a scene on Unity's side of the wire."""

@@ -1,0 +1,97 @@
+"""Carries out Python's orders in a scene, as the class of this name does in Unity."""
+
+from __future__ import annotations
+
+import functools
+import time
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from unitylab.cli.player.messages import RecordWriter, read_actions, read_parameter, read_time_scale
+from unitylab.data.actions import ActionTuple
+from unitylab.data.samplers import checked_config
+from unitylab.data.steps import DecisionSteps
+from unitylab.data.text import counted
+from unitylab.envs.checks import idle_actions
+from unitylab.scenes.environment import SceneEnvironment
+from unitylab.scenes.scene import Scene
+from unitylab.wire import channels, handshake
+from unitylab.wire.actions import brain_parameters
+from unitylab.wire.messages import Message, UnityMessage
+from unitylab.wire.side_channels import split_frames
+
+Log = Callable[[str], None]
+
+
+class Academy:
+    """It calls the environment's hooks directly: checks and bookkeeping are the Python side's job."""
+
+    def __init__(self, scene: type[Scene], agents: int | None, seed: int, log: Log) -> None:
+        self._env = SceneEnvironment(scene, agents=agents, seed=seed)
+        ((self._key, spec),) = self._env.behaviors.items()
+        self._action_spec = spec.action_spec
+        self._writer = RecordWriter(spec)
+        self._deciding = DecisionSteps.empty(spec)
+        self._log_once = functools.cache(log)
+        self._started = self._real_time = False
+        self._due = 0.0
+
+    def __str__(self) -> str:
+        return f"{self._env.name} ({counted(self._env.scene.agents, 'agent')})"
+
+    def follow(self, order: Message) -> Message:
+        """Apply one reply from Python, and return the next request."""
+        self._configure(order.side_channel)  # first, so that parameters shape the reset that they come with
+        request = UnityMessage()
+        output = request.unity_output
+        if order.command == handshake.RESET or not self._started:
+            report = self._env.on_reset(None)
+            self._due = time.monotonic()
+        else:
+            report = self._env.on_step({self._key: self._usable(order.agent_actions[self._key].value)})
+            if self._real_time:
+                self._wait_for_the_clock()
+        if not self._started:
+            brain = brain_parameters(self._key, self._action_spec, is_training=True)
+            output.rl_initialization_output.brain_parameters.append(brain)
+            self._started = True
+        self._deciding, ended = report[self._key]
+        self._writer.write(self._deciding, ended, output.rl_output.agentInfos[self._key])
+        return request
+
+    def _configure(self, frames: bytes) -> None:
+        for channel, body in split_frames(frames):
+            if channel == channels.ENGINE and (time_scale := read_time_scale(body)) is not None:
+                self._real_time = time_scale <= 1  # Unity goes no slower either
+            elif channel == channels.PARAMETERS:
+                name, value = read_parameter(body)
+                if name in self._env.parameters:
+                    self._env.on_parameters(checked_config({name: value}))
+                else:
+                    self._log_once(f"Ignored the parameter {name!r}, which {self._env.name} does not have.")
+            elif channel != channels.ENGINE:
+                self._log_once(f"Ignored messages on the side channel {channel}.")
+
+    def _usable(self, sent: Sequence[Message]) -> ActionTuple:
+        """Unity's agents cope with any action, whereas a scene is promised legal ones."""
+        spec, deciding = self._action_spec, self._deciding
+        actions = read_actions(sent, spec, len(deciding))
+        if spec.continuous_size and not np.abs(actions.continuous).max() <= 1:  # NaN fails this too
+            self._log_once("Clipped continuous actions to between -1 and 1. NaN counts as 0.")
+            actions.continuous = np.nan_to_num(actions.continuous).clip(-1, 1)
+        for branch, size in enumerate(spec.discrete_branches):
+            chosen = actions.discrete[:, branch]
+            illegal = (chosen < 0) | (chosen >= size)
+            if deciding.action_mask is not None:
+                illegal |= deciding.action_mask[branch][np.arange(len(chosen)), chosen % size]
+            if illegal.any():
+                self._log_once("Replaced options that are masked or out of range by the first allowed one.")
+                chosen[illegal] = idle_actions(spec, deciding).discrete[illegal, branch]
+        return actions
+
+    def _wait_for_the_clock(self) -> None:
+        """Keep a steady beat, but never rush to make up for a pause."""
+        now = time.monotonic()
+        self._due = max(self._due + self._env.seconds_per_step, now)
+        time.sleep(self._due - now)
