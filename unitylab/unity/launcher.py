@@ -102,6 +102,8 @@ def _split_off_log(args: Sequence[str]) -> tuple[list[str], str | None]:
         raise UsageError("args has -logFile more than once. Keep one.")
     at = flags.index("-logfile")
     before, after = list(args[:at]), list(args[at + 1 :])
-    if after and not after[0].startswith("-"):
-        return before + after[1:], str(Path(after[0]).expanduser().absolute())
-    return before + (after[1:] if after[:1] == [_CONSOLE] else after), _CONSOLE
+    if after and after[0] in (_CONSOLE, "/dev/stdout", "/dev/stderr"):
+        return before + after[1:], _CONSOLE
+    if not after or after[0].startswith("-"):  # no file named
+        return before + after, _CONSOLE
+    return before + after[1:], str(Path(after[0]).expanduser().absolute())
