@@ -1,0 +1,1 @@
+from tests.support.peer import peer  # noqa: F401
