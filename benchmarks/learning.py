@@ -66,8 +66,9 @@ def main() -> None:
         if all(word in task.name for word in options.words):
             returns, seconds = np.array([attempt(task, seed) for seed in range(options.seeds)]).T
             print(
-                f"{task.name}: {task.steps:,} steps in {np.median(seconds):.1f} s; returns {returns.round(2)}; "
-                f"{(returns >= task.target).sum()} of {options.seeds} reach {task.target}",
+                f"{task.name}: {task.steps:,} steps in {np.median(seconds):.1f} s; returns "
+                f"{returns.round(2)}; {(returns >= task.target).sum()} of {options.seeds} reach "
+                f"{task.target}",
                 flush=True,
             )
 

@@ -43,8 +43,8 @@ def open(
         raise UsageError(f"Open a scene by its name or its class (not an instance), not {source!r:.80}.")
     if player_options:
         raise UsageError(
-            f"A scene takes only seed and agents, not {', '.join(player_options)}. Other options are for Unity "
-            "builds, and parameters go to env.reset(config)."
+            f"A scene takes only seed and agents, not {', '.join(player_options)}. Other options are for "
+            "Unity builds, and parameters go to env.reset(config)."
         )
     env = SceneEnvironment(scene, agents=agents, seed=seed)
     env.reset()

@@ -72,9 +72,12 @@ class UnityEnvironment(Environment):
         if seed is not None:
             self._reseed(seed)
         for link in self._links:
-            if link.port and not link.our_turn:  # after a timeout, its answer may have come since
-                with contextlib.suppress(SimulationError):
+            if link.port and not (link.our_turn or link.exit_reported):  # its answer may have come by now
+                try:
                     self._listen(link, 0)
+                except SimulationError as error:
+                    if self._launcher:
+                        warn(f"Launching a player again. {error}")
             if link.our_turn:
                 link.send(reply(RESET, {}, self._mail.outgoing(link.index)))
             elif self._launcher or not link.port:
@@ -133,14 +136,15 @@ class UnityEnvironment(Environment):
 
     def _restart(self, link: Link, error: PlayerExitedError) -> None:
         if not self._stepper.unattended:
-            raise error
+            remedy = "\nenv.reset() launches it again." if link.joins else ""
+            raise PlayerExitedError(f"{error}{remedy}") from None
         if not self._restarts_left:
             raise PlayerExitedError(f"Giving up after {self._options.restarts} restarts. {error}") from None
         self._restarts_left -= 1
         link.seed = (link.seed + len(self._links)) % 2**31  # or it might replay its way into the same crash
         warn(
             f"Restarting a player that crashed, which loses only its open episodes ({self._restarts_left} "
-            f"restarts left). {str(error).replace(' env.reset() launches it again.', '')}"
+            f"restarts left). {error}"
         )
         link.start()
 
@@ -149,8 +153,8 @@ class UnityEnvironment(Environment):
         if not self._warned_of_seed:
             self._warned_of_seed = True
             warn(
-                "Unity takes its seed only once, on connecting, so this seed reaches the policy and the samplers "
-                "but not the game. For a repeatable game, close it and use ul.open(…, seed=…)."
+                "Unity takes its seed only once, on connecting, so this seed reaches the policy and the "
+                "samplers but not the game. For a repeatable game, close it and use ul.open(…, seed=…)."
             )
 
     def _report(self) -> Report:
@@ -163,8 +167,8 @@ class UnityEnvironment(Environment):
                 found = translator.read(output, link.package_version)
             except WireError as error:
                 raise SimulationError(
-                    f"{link.title} sent something unusable at step {self._stepper.steps_since_reset}: {error}. "
-                    "Mend that in the game; env.reset() starts afresh."
+                    f"{link.title} sent something unusable at step {self._stepper.steps_since_reset}: "
+                    f"{error}. Mend that in the game; env.reset() starts afresh."
                 ) from error
             for key, records in found.items():
                 self.add_behavior(key, translator.specs[key])

@@ -23,7 +23,7 @@ class PlayerExitedError(SimulationError):
 
 
 class Link:
-    """`launcher` is None for the Editor, which the user starts. `first_reply` resets a player that just joined."""
+    """`launcher` is None for the Editor. `first_reply` resets a player that has just joined."""
 
     def __init__(
         self, index: int, launcher: Launcher | None, options: PlayerOptions, first_reply: Callable[[], bytes]
@@ -32,6 +32,7 @@ class Link:
         self.seed = (options.seed + index) % 2**31
         self.package_version = ""
         self.joins = 0  # a player that joins anew knows none of the earlier agents
+        self.exit_reported = False
         self.process: PlayerProcess | None = None
         self._port: Port | None = None
         self._call: Call | None = None
@@ -65,6 +66,7 @@ class Link:
         number = self._options.port or (None if self._launcher else EDITOR_PORT)
         welcome = handshake.welcome(self.seed, self._options.areas)
         self._port = Port(self._options.host, number and number + self.index, welcome, self._launcher is None)
+        self.exit_reported = False
         self._enter("absent")
         if self._launcher:
             self.process = self._launcher.start(self._port.number, self.index)
@@ -112,15 +114,15 @@ class Link:
                 self._enter("joined")
             case Left():
                 self._enter("gone" if self._launcher else "absent")
-            case Failed(problem):
+            case Failed(problem, cut_short):
                 self._enter("gone" if self._launcher else "absent")
-                if self.process and self._exit_code_soon() and "did not arrive" in problem:
+                if cut_short and self.process and self._exit_code_soon():
                     raise self._exit_error()  # it crashed while sending
                 raise SimulationError(f"{self.title} {problem}.")
             case Intruded():
                 self._notice(
-                    f"A second client called port {self.port}, which belongs to {self.title}, and was refused. "
-                    "Give it a port of its own."
+                    f"A second client called port {self.port}, which belongs to {self.title}, and was "
+                    "refused. Give it a port of its own."
                 )
         return None
 
@@ -151,13 +153,13 @@ class Link:
     def _silence(self, time_allowed: str) -> str:
         if self._stage == "absent" and self._launcher is None:
             return (
-                f"never connected to port {self.port} in {time_allowed}. Press Play while this is waiting, and "
-                "check the port under Project Settings > ML-Agents, or pass a longer timeout=."
+                f"never connected to port {self.port} in {time_allowed}. Press Play while this is waiting, "
+                "and check the port under Project Settings > ML-Agents, or pass a longer timeout=."
             )
         if self._stage == "absent":
             return (
-                f"never connected in {time_allowed}. Check that the build's first scene has an ML-Agents Agent, "
-                "or pass a longer timeout= if it is slow to load."
+                f"never connected in {time_allowed}. Check that the build's first scene has an ML-Agents "
+                "Agent, or pass a longer timeout= if it is slow to load."
             )
         if self._stage == "joined":
             return (
@@ -165,8 +167,8 @@ class Link:
                 "Requester (or call RequestDecision), and set its Behavior Type to Default."
             )
         return (
-            f"stopped answering for {time_allowed}. It may be stuck in a loop, held like a paused Editor, or out "
-            "of agents that ask for decisions. env.step() waits on, and env.reset() launches it again."
+            f"stopped answering for {time_allowed}. It may be stuck in a loop, held like a paused Editor, or "
+            "out of agents that ask for decisions. env.step() waits on, and env.reset() launches it again."
         )
 
     def _exited(self) -> bool:
@@ -182,9 +184,8 @@ class Link:
     def _exit_error(self) -> PlayerExitedError:
         code = self.process.exit_code() if self.process else None
         how = "closed its connection and is exiting" if code is None else f"exited with code {code}"
-        remedy = " env.reset() launches it again." if self.joins else ""
-        self._stage = "gone"
-        return PlayerExitedError(f"{self.title} {how}.{remedy}{self._log()}")
+        self._stage, self.exit_reported = "gone", True
+        return PlayerExitedError(f"{self.title} {how}.{self._log()}")
 
     def _log(self) -> str:
         if self.process is None:

@@ -54,6 +54,7 @@ class Failed:
     """The player was turned away. `problem` completes a sentence about it."""
 
     problem: str
+    cut_short: bool = False  # its message broke off, which a crash would explain too
 
 
 @dataclass(frozen=True)
@@ -108,8 +109,8 @@ class Port:
                 self._server.add_insecure_port(f"[{host}]:{number}" if ":" in host else f"{host}:{number}")
         except (OSError, RuntimeError, OverflowError) as error:
             raise UsageError(
-                f"Cannot listen on port {number} of {hosts[0]} ({error}). If the port is in use, close the other "
-                "environment, notebook or mlagents-learn that holds it, or pass another port=."
+                f"Cannot listen on port {number} of {hosts[0]} ({error}). If the port is in use, close the "
+                "other environment, notebook or mlagents-learn that holds it, or pass another port=."
             ) from None
         return number
 
@@ -118,12 +119,13 @@ class Port:
             request = UnityMessage.FromString(next(requests))
         except (StopIteration, grpc.RpcError):
             limit = handshake.MAX_MESSAGE_BYTES >> 20
-            return self._turn_away(
+            problem = (
                 f"sent a message that did not arrive, which happens to one over the limit of {limit} MB. "
                 "Use fewer agents per player, or smaller or PNG-compressed cameras"
             )
+            return self._turn_away(Failed(problem, cut_short=True))
         except DecodeError:
-            return self._turn_away("sent a malformed message, which is not ML-Agents' protocol")
+            return self._turn_away(Failed("sent a malformed message, which is not ML-Agents' protocol"))
         if handshake.is_hello(request):
             return self._greet(request.unity_output.rl_initialization_output)
         call = Call(request)
@@ -161,8 +163,8 @@ class Port:
             if handshake.major(theirs) != handshake.major(ours):
                 return self._part(
                     Failed(
-                        f"speaks version {theirs!r:.30} of ML-Agents' protocol, which does not fit our {ours}. "
-                        "Use a com.unity.ml-agents package from 1.0 to 4.x in the project"
+                        f"speaks version {theirs!r:.30} of ML-Agents' protocol, which does not fit our "
+                        f"{ours}. Use a com.unity.ml-agents package from 1.0 to 4.x in the project"
                     )
                 )
             self._joined = True
@@ -175,12 +177,12 @@ class Port:
         self._state.wait_for(lambda: self._calls > calls or not self._joined, _SIGN_OF_LIFE_SECONDS)
         return self._joined and (self._calls > calls or self._open_call is not None)
 
-    def _turn_away(self, problem: str) -> bytes:
+    def _turn_away(self, failure: Failed) -> bytes:
         with self._state:
             if self._open_call:  # so it was not our player
                 self.events.put(Intruded())
                 return _GOODBYE
-            return self._part(Failed(problem))
+            return self._part(failure)
 
     def _part(self, event: Event) -> bytes:
         if self._joined or not isinstance(event, Left):
