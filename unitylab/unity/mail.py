@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import uuid
 import zlib
+from bisect import bisect_right
 from collections import defaultdict
+from itertools import accumulate
 
 from unitylab.data.errors import warn
 from unitylab.data.history import Stat
 from unitylab.data.samplers import Config, Sampler
 from unitylab.unity.options import PlayerOptions
 from unitylab.wire import channels
-from unitylab.wire.side_channels import IncomingMessage, join_frames, split_frames
+from unitylab.wire.side_channels import MAX_OUTGOING_BYTES, IncomingMessage, join_frames, split_frames
 
 
 class Mail:
@@ -24,6 +26,8 @@ class Mail:
         self.train_mode = True
         self.parameters: dict[str, float | Sampler] = {}
         self._seed = options.seed
+        self._properties: dict[tuple[uuid.UUID, str], bytes] = {}  # the last message that set each
+        self._warned_of_backlog = False
         # By player.
         self._known_mode: dict[int, bool] = {}
         self._known_parameters: defaultdict[int, set[str]] = defaultdict(set)
@@ -43,12 +47,10 @@ class Mail:
     def start_over(self, player: int) -> None:
         self._known_mode.pop(player, None)
         self._known_parameters[player].clear()
+        self._queued[player][:0] = [(channel, body) for (channel, _), body in self._properties.items()]
 
     def outgoing(self, player: int) -> bytes:
-        for channel in self._channels.values():
-            for each in range(self._options.players):
-                self._queued[each] += [(channel.channel_id, body) for body in channel.message_queue]
-            channel.message_queue.clear()
+        self._collect()
         messages = []
         if self._known_mode.get(player) != self.train_mode:
             self._known_mode[player] = self.train_mode
@@ -59,7 +61,31 @@ class Mail:
                 # Samplers with one seed would draw the same numbers, in every player and for every name.
                 seed = zlib.crc32(f"{self._seed} {player} {name}".encode()) >> 1
                 messages.append((channels.PARAMETERS, channels.parameter_message(name, value, seed)))
-        return join_frames(messages + self._queued.pop(player, []))
+        return join_frames(messages + self._next_load(player))
+
+    def _collect(self) -> None:
+        """Take what the user's channels have queued, for every player."""
+        for channel in self._channels.values():
+            for body in channel.message_queue:
+                for player in range(self._options.players):
+                    self._queued[player].append((channel.channel_id, body))
+                if isinstance(channel, channels.FloatPropertiesChannel):
+                    self._properties[channel.channel_id, IncomingMessage(body).read_string()] = body
+            channel.message_queue.clear()
+
+    def _next_load(self, player: int) -> list[tuple[uuid.UUID, bytes]]:
+        """As many queued messages as fit in one reply. A player quits on a reply that is too large."""
+        queued = self._queued[player]
+        totals = list(accumulate(len(join_frames([message])) for message in queued))
+        count = max(1, bisect_right(totals, MAX_OUTGOING_BYTES))
+        self._queued[player] = queued[count:]
+        if self._queued[player] and not self._warned_of_backlog:
+            self._warned_of_backlog = True
+            warn(
+                "The side channels hold more than the 4 MiB that a player accepts in one step. "
+                "The rest follows, in order, with the next steps."
+            )
+        return queued[:count]
 
     def deliver(self, data: bytes) -> list[Stat]:
         """Hand each message to its channel, and return the statistics among them."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from unitylab.data.errors import UsageError, unknown_name
 from unitylab.data.history import Aggregation, Stat
-from unitylab.data.samplers import Gaussian, MultiRange, Sampler, Uniform
+from unitylab.data.samplers import Gaussian, MultiRange, Sampler, Uniform, is_finite_number
 from unitylab.wire.errors import WireError
 from unitylab.wire.side_channels import IncomingMessage, OutgoingMessage, SideChannel
 
@@ -39,8 +39,18 @@ def engine_messages(settings: Mapping[str, float]) -> Iterator[bytes]:
             message = OutgoingMessage()
             message.write_int32(kind)
             for name in names:
-                (message.write_float32 if name == "time_scale" else message.write_int32)(settings[name])  # type: ignore[arg-type]
+                _write_setting(message, name, settings[name])
             yield bytes(message.buffer)
+
+
+def _write_setting(message: OutgoingMessage, name: str, value: float) -> None:
+    if name == "time_scale" and is_finite_number(value):
+        message.write_float32(value)
+    elif is_finite_number(value) and value == int(value):
+        message.write_int32(int(value))
+    else:
+        kind = "number" if name == "time_scale" else "whole number"
+        raise UsageError(f"The engine setting {name} must be a {kind}, not {value!r:.80}.")
 
 
 def parameter_message(name: str, value: float | Sampler, seed: int) -> bytes:

@@ -63,11 +63,19 @@ def decode_observations(observations: Sequence[Message], sensor: Sensor) -> Arra
     if observations and observations[0].compression_type == _PNG:
         return _decode_images(observations, sensor.spec.shape)
     shape = sensor.spec.shape
+    if len(shape) > 1:  # where the right number of values can still be the wrong shape
+        _require_shape(observations, (*shape[1:], shape[0]) if sensor.channels_last else shape)
     values = float_rows([observation.float_data.data for observation in observations], math.prod(shape))
     if sensor.channels_last:
         images = values.reshape(len(values), shape[1], shape[2], shape[0])
         return np.ascontiguousarray(images.transpose(0, 3, 1, 2))
     return values.reshape(len(values), *shape)
+
+
+def _require_shape(observations: Sequence[Message], expected: tuple[int, ...]) -> None:
+    for row, observation in enumerate(observations):
+        if (shape := tuple(observation.shape)) != expected:
+            raise WireError(f"it has the shape {shape!s:.80} where {expected} is expected", row)
 
 
 def float_rows(packed: Sequence[bytes], width: int) -> Array:
