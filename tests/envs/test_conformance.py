@@ -5,6 +5,7 @@ import pytest
 
 import unitylab as ul
 from tests.support.mocks import Dial, Slow, Staggered
+from tests.support.players import Build
 
 KINDS = {
     "Basic": lambda: ul.open("Basic", agents=3),
@@ -14,11 +15,24 @@ KINDS = {
     "fresh ids": lambda: Staggered(fresh_ids=True),
     "slow": Slow,
 }
+# The strict player's options, and the number of its processes.
+PLAYERS = {
+    "player": ({"period": 5, "max_step": 17, "finish_after": [0, 11]}, 1),
+    "old player": ({"version": "1.0.0", "package": "1.0.8", "fresh_ids": True, "anonymous": True}, 1),
+    "two players": ({"period": 2, "stagger": True, "continuous": 1, "branches": [3, 2]}, 2),
+}
 
 
-@pytest.fixture(params=KINDS)
-def env(request):
-    with KINDS[request.param]() as opened:
+@pytest.fixture(params=[*KINDS, *PLAYERS])
+def env(request, tmp_path):
+    if request.param in PLAYERS:
+        options, players = PLAYERS[request.param]
+        game = Build(tmp_path / "build", **options)
+        request.addfinalizer(game.finish)
+        opened = game.open(players=players)
+    else:
+        opened = KINDS[request.param]()
+    with opened:
         opened.reset()
         yield opened
 
@@ -68,6 +82,7 @@ def test_later_steps_leave_earlier_ones_alone(env):
     assert all(map(np.array_equal, kept, (*earlier.obs, earlier.reward, earlier.agent_id)))
 
 
+@pytest.mark.filterwarnings("ignore:Unity takes its seed only once")
 def test_rollouts_are_whole_and_repeat_with_their_seed(env, spec):
     first, again, other = (ul.rollout(env, episodes=5, max_steps=20, seed=seed) for seed in (1, 1, 2))
     assert (len(first), first.spec) == (5, spec)

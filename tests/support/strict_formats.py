@@ -58,8 +58,17 @@ def floats(name, values, shape=None, properties=(1,)):
 
 
 def camera(settings, agent, channels_first, able, flat=False, extra_pixels=0):
-    """`settings`: `shape` as (C, H, W); `png`; `grey`, if each channel is one stacked grey frame."""
+    """`settings` has `shape`, as (C, H, W), and optionally:
+
+    png          False for floats
+    grey         each channel is one stacked grey frame
+    mapping      whether a channel mapping is sent
+    unspecified  the axes have no dimension properties
+    turned_for   the id of an agent whose height and width are swapped
+    """
     channels, height, width = settings["shape"]
+    if settings.get("turned_for") == agent:
+        height, width = width, height
     grey = settings.get("grey", channels == 1)
 
     def value(c, y, x):

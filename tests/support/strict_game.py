@@ -32,6 +32,7 @@ BEHAVIOR = {
     "group": 0,  # its id. Each member gets a group reward of 0.5 an academy step
     "start_reward": 0.0,  # paid as an episode begins
     "body": True,
+    "anonymous": False,  # the body shows 0 for an id
     "camera": None,  # see strict_formats.camera
     "stack": 1,
     "entities": False,
@@ -99,7 +100,8 @@ class Agent:
         settings, academy = self.settings, self.academy
         sensors = []
         if settings["body"]:
-            sensors.append(floats("body", [self.id, self.episode, self.age, self.level, *self.action]))
+            shown = 0 if settings["anonymous"] else self.id
+            sensors.append(floats("body", [shown, self.episode, self.age, self.level, *self.action]))
         if settings["camera"]:
             looks = academy.channels_first, academy.able, academy.flat, academy.extra_pixels
             sensors.append(camera(settings["camera"], self.id, *looks))

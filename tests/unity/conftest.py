@@ -9,7 +9,7 @@ from tests.support.players import Build, Editor
 
 @pytest.fixture(autouse=True)
 def no_display(monkeypatch, tmp_path):
-    """No player may reach the desktop of whoever runs the tests, or leave its log outside the test's folder."""
+    """Keep players off the desktop of whoever runs the tests, and their logs in the test's folder."""
     for name in ("DISPLAY", "WAYLAND_DISPLAY"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
