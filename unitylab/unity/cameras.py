@@ -31,7 +31,7 @@ class CameraWatch:
                 self._settled.add(camera)
                 cause = "The player runs headless, so" if self._headless else "Without a working display,"
                 warn(
-                    f"Sensor {sensor.name or index!r} of {behavior} sends constant frames of one flat colour. "
-                    f"{cause} cameras render nothing. Open it with graphics='window', or on a Linux server "
-                    "install Xvfb and Mesa and use graphics='virtual'."
+                    f"Sensor {sensor.name or index!r} of {behavior} sends constant frames of one flat "
+                    f"colour. {cause} cameras render nothing. Open it with graphics='window', or on a Linux "
+                    "server install Xvfb and Mesa and use graphics='virtual'."
                 )
