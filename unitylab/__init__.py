@@ -18,10 +18,16 @@ from unitylab.scenes.scene import Scene
 from unitylab.sources import open
 
 if TYPE_CHECKING:
+    from unitylab.training.bc import BC
+    from unitylab.training.checkpoint import load
+    from unitylab.training.cloning import Cloning
+    from unitylab.training.curriculum import Curriculum, Lesson
+    from unitylab.training.loop import train
     from unitylab.training.ppo import PPO
     from unitylab.training.rewards.extrinsic import Extrinsic
     from unitylab.training.rewards.gail import GAIL
     from unitylab.training.rewards.signal import RewardSignal
+    from unitylab.training.sac import SAC
     from unitylab.training.settings import Memory, Network
     from unitylab.views.inspector import inspect
     from unitylab.wire.channels import FloatPropertiesChannel, RawBytesChannel
@@ -33,6 +39,13 @@ __version__ = "0.1.0"
 # These bring in torch, widgets or protobuf, so each is imported when it is first used.
 _LAZY = {
     "PPO": "training.ppo",
+    "SAC": "training.sac",
+    "BC": "training.bc",
+    "Cloning": "training.cloning",
+    "Curriculum": "training.curriculum",
+    "Lesson": "training.curriculum",
+    "load": "training.checkpoint",
+    "train": "training.loop",
     "Extrinsic": "training.rewards.extrinsic",
     "GAIL": "training.rewards.gail",
     "RewardSignal": "training.rewards.signal",
@@ -49,12 +62,16 @@ _LAZY = {
 }
 
 __all__ = [
+    "BC",
     "GAIL",
     "PPO",
+    "SAC",
     "ActionSpec",
     "ActionTuple",
     "BehaviorSpec",
     "Canvas",
+    "Cloning",
+    "Curriculum",
     "DecisionSteps",
     "DimensionProperty",
     "Environment",
@@ -64,6 +81,7 @@ __all__ = [
     "FloatPropertiesChannel",
     "Gaussian",
     "IncomingMessage",
+    "Lesson",
     "Memory",
     "MultiRange",
     "Network",
@@ -81,10 +99,12 @@ __all__ = [
     "UnityLabWarning",
     "close_all",
     "inspect",
+    "load",
     "load_demo",
     "open",
     "rollout",
     "save_demo",
+    "train",
 ]
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,14 +20,17 @@ def as_float(sensor: Array) -> Array:
 
 def take(columns: T, rows: Rows) -> T:
     """The chosen rows of every array in `columns`."""
-    node: Any = columns
+    return _mapped(columns, lambda array: array[rows])
+
+
+def _mapped(node: Any, change: Callable[[Array], Array]) -> Any:
     if isinstance(node, np.ndarray):
-        return node[rows]  # type: ignore[return-value]
+        return change(node)
     if isinstance(node, list):
-        return [take(item, rows) for item in node]  # type: ignore[return-value]
+        return [_mapped(item, change) for item in node]
     if isinstance(node, dict):
-        return {name: take(item, rows) for name, item in node.items()}  # type: ignore[return-value]
-    return type(node)(**{name: take(getattr(node, name), rows) for name in node.__dataclass_fields__})
+        return {name: _mapped(item, change) for name, item in node.items()}
+    return type(node)(**{name: _mapped(getattr(node, name), change) for name in node.__dataclass_fields__})
 
 
 def join(parts: Sequence[T]) -> T:
@@ -59,8 +62,38 @@ def _join(parts: Sequence[Any], lengths: list[int]) -> Any:
 
 def grown(array: Array, length: int, fill: float = 0) -> Array:
     """`array` with rows of `fill` added to reach `length`."""
-    added = np.full((length - len(array), *array.shape[1:]), fill, array.dtype)
-    return np.concatenate([array, added])
+    longer = np.zeros((length, *array.shape[1:]), array.dtype)  # takes no memory until it is written
+    longer[: len(array)] = array
+    if fill:
+        longer[len(array) :] = fill
+    return longer
+
+
+def resized(columns: T, length: int) -> T:
+    """A copy of every array in `columns`, with blank rows added to reach `length`."""
+    return _mapped(columns, lambda array: grown(array, length))
+
+
+def put(columns: Any, rows: Array, values: Any) -> None:
+    """Overwrite the chosen rows of a dataclass of columns. As in `join`, missing keys read as zero."""
+    _put(columns, rows, values, len(columns))
+
+
+def _put(node: Any, rows: Array, new: Any, length: int) -> Any:
+    if isinstance(node, np.ndarray):
+        if node.dtype != new.dtype:
+            node, new = as_float(node), as_float(new)
+        node[rows] = new
+    elif isinstance(node, list):
+        node[:] = [_put(item, rows, more, length) for item, more in zip(node, new, strict=True)]
+    elif isinstance(node, dict):
+        node |= {name: grown(column[:0], length) for name, column in new.items() if name not in node}
+        for name, column in node.items():
+            column[rows] = new.get(name, 0)
+    else:
+        for name in node.__dataclass_fields__:
+            setattr(node, name, _put(getattr(node, name), rows, getattr(new, name), length))
+    return node
 
 
 class PerSlot:

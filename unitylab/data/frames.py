@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unitylab.data.columns import Array, as_float, grown
+from unitylab.data.columns import Array, as_float
 
 
 def as_stored(sensor: ArrayLike) -> Array:
@@ -27,26 +27,3 @@ class Frames:
 
     def floats(self) -> list[Array]:
         return [as_float(sensor) for sensor in self.sensors]
-
-    def put(self, rows: Array, frames: Frames) -> None:
-        """Overwrite the chosen rows."""
-        for index, sensor in enumerate(frames.sensors):
-            if sensor.dtype == self.sensors[index].dtype:
-                self.sensors[index][rows] = sensor
-            else:
-                self.sensors[index] = as_float(self.sensors[index])
-                self.sensors[index][rows] = as_float(sensor)
-        if self.mask.size:
-            self.mask[rows] = frames.mask
-        for name, column in frames.snapshot.items():
-            if name not in self.snapshot:
-                self.snapshot[name] = grown(column[:0], len(self))
-            self.snapshot[name][rows] = column
-
-    def grown(self, length: int) -> Frames:
-        """A copy with blank rows added to reach `length`."""
-        return Frames(
-            [grown(sensor, length) for sensor in self.sensors],
-            grown(self.mask, length),
-            {name: grown(column, length) for name, column in self.snapshot.items()},
-        )

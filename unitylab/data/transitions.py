@@ -87,6 +87,12 @@ class Trajectories:
         """For each transition, the frame that it starts from. It leads to the frame after that."""
         return np.arange(len(self)) + np.repeat(np.arange(len(self.lengths)), self.lengths)
 
+    def between(self, start: int, stop: int) -> Trajectories:
+        """The transitions from `start` up to `stop`, cutting a trajectory where need be."""
+        lengths = np.diff(np.append(self.starts, len(self)).clip(start, stop))
+        frames = take(self.frames, slice(self.frame_of[start], self.frame_of[stop - 1] + 2))
+        return Trajectories(frames, take(self.moves, slice(start, stop)), lengths[lengths > 0])
+
     def transitions(self, rows: Rows = slice(None)) -> Transitions:
         seen, frame = Frames(self.frames.sensors, self.frames.mask), self.frame_of[rows]
         return Transitions(

@@ -143,6 +143,10 @@ class Environment(Displayable, abc.ABC):
     def __exit__(self, *error: object) -> None:
         self.close()
 
+    def __deepcopy__(self: Self, memo: object) -> Self:
+        """A live simulation cannot be copied, so copies of a model or a signal share it."""
+        return self
+
     def __repr__(self) -> str:
         state = "closed" if self.closed else f"train_mode={self.train_mode}"
         behaviors = "".join(f"\n  {key}: {spec}" for key, spec in self.behaviors.items())

@@ -15,7 +15,7 @@ import numpy as np
 
 from unitylab.data.actions import ActionTuple
 from unitylab.data.agents import DECIDING, FINISHED, INTERRUPTED, NOT_ENDED, WAITING, AgentColumns
-from unitylab.data.columns import Array, grown, join, take
+from unitylab.data.columns import Array, grown, join, put, resized, take
 from unitylab.data.errors import SimulationError
 from unitylab.data.frames import Frames
 from unitylab.data.specs import BehaviorSpec
@@ -192,8 +192,8 @@ class Ledger:
         if self._frames is None:
             self._frames = take(frames, _NOBODY)
         if len(self._frames) < len(self._rows.status):
-            self._frames = self._frames.grown(len(self._rows.status))
-        self._frames.put(slots, frames)
+            self._frames = resized(self._frames, len(self._rows.status))
+        put(self._frames, slots, frames)
 
     def _slots(self, agent_ids: Array) -> Array:
         ids = agent_ids.tolist()

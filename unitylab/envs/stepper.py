@@ -55,6 +55,9 @@ class Stepper:
         self._unusable: str | None = "it has not been reset yet"
         self._due = 0.0
 
+    def __deepcopy__(self, memo: object) -> Stepper:
+        return self  # see Environment.__deepcopy__
+
     @property
     def can_step(self) -> bool:
         return not (self._unusable or self._overdue)

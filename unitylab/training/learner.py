@@ -3,26 +3,36 @@
 from __future__ import annotations
 
 import abc
+import copy
 import time
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 
+from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import Array
-from unitylab.data.history import Mark
+from unitylab.data.errors import UsageError
 from unitylab.data.names import behavior_key
+from unitylab.data.steps import DecisionSteps
 from unitylab.data.summary import Summary
-from unitylab.data.transitions import Trajectories
+from unitylab.data.transitions import Trajectories, Transitions
 from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.jobs import Job, run
+from unitylab.envs.stepper import Stepper
 from unitylab.training.acting import ActorPolicy
+from unitylab.training.cloning import Cloner, Cloning
 from unitylab.training.collector import Collector
+from unitylab.training.curriculum import Curriculum
+from unitylab.training.demos import Demos
 from unitylab.training.loop import training
 from unitylab.training.model import Model
+from unitylab.training.networks.critic import ValueHeads
 from unitylab.training.rewards.mix import RewardMix
 from unitylab.training.rewards.signal import RewardSignal
 from unitylab.training.scoreboard import Scoreboard
 from unitylab.training.settings import Network
+from unitylab.training.tensors import seeded
 
 
 class Learner(Model, abc.ABC):
@@ -35,20 +45,20 @@ class Learner(Model, abc.ABC):
         seed: int,
         rewards: Iterable[RewardSignal] | None,
         network: Network | None,
+        cloning: Cloning | Demos | None,
+        curriculum: Curriculum | None,
         device: str | torch.device,
     ) -> None:
         specs = stepper_of(env).specs
         key = behavior_key(specs, behavior)
         super().__init__(specs[key], key, seed, network, device)
         self.env = env
+        self._count_agents()
         self._rewards = RewardMix(self.spec, self.device, self._rng)
-        self.rewards = rewards
+        self.cloning, self.curriculum, self.rewards = cloning, curriculum, rewards
         self._scoreboard = Scoreboard()
         self._collector = Collector(ActorPolicy(self.actor, self._rng))
-        self._overshoot = 0  # steps taken beyond the last call's wish
-        self._left_at: tuple[object, int] | None = (
-            None  # the environment and its move count, after our last step
-        )
+        self._left_at: tuple[Stepper, int] | None = None  # with its count of moves after our last step
 
     @property
     def rewards(self) -> RewardMix:
@@ -59,6 +69,28 @@ class Learner(Model, abc.ABC):
     def rewards(self, signals: Iterable[RewardSignal] | None) -> None:
         self._rewards.replace(signals)
 
+    @property
+    def cloning(self) -> Cloning | None:
+        """Demonstrations that the actor is also taught to copy. Set it to None to stop."""
+        return self._cloner.cloning if self._cloner else None
+
+    @cloning.setter
+    def cloning(self, cloning: Cloning | Demos | None) -> None:
+        if cloning is not None and not isinstance(cloning, Cloning):
+            cloning = Cloning(cloning)
+        self._cloner = Cloner(cloning, self.actor, self.network.memory, self._rng) if cloning else None
+
+    @property
+    def curriculum(self) -> Curriculum | None:
+        """The lessons, and how far this model has come in them."""
+        return self._curriculum
+
+    @curriculum.setter
+    def curriculum(self, curriculum: Curriculum | None) -> None:
+        if not isinstance(curriculum, Curriculum | None):
+            raise UsageError(f"curriculum must be a ul.Curriculum(…), not {curriculum!r:.80}.")
+        self._curriculum = copy.deepcopy(curriculum)
+
     def train(self, steps: int, *, train_mode: bool | None = None) -> None:
         """Learn for `steps` more agent steps. `train_mode` overrides the environment's for this call."""
         run(training([self], steps, train_mode))
@@ -66,7 +98,13 @@ class Learner(Model, abc.ABC):
     def summary(self) -> Summary:
         summary = super().summary()
         summary.facts["rewards"] = "; ".join(map(str, self.rewards))
+        if self.cloning:
+            summary.facts["cloning"] = ", ".join(self.cloning.summary().facts.values())
+        if self.curriculum:
+            summary.facts["curriculum"] = "; ".join(self.curriculum.summary().facts.values())
         return summary
+
+    # What PPO and SAC supply.
 
     @abc.abstractmethod
     def _steps_until_update(self) -> int:
@@ -76,33 +114,102 @@ class Learner(Model, abc.ABC):
     def _learning(self) -> Job[None]:
         """Do the learning that is due. If it is stopped at a yield, the next call finishes it."""
 
-    def _timed_learning(self) -> Job[None]:
+    @abc.abstractmethod
+    def _signal_heads(self) -> list[ValueHeads]:
+        """Every layer that has an output for each reward signal."""
+
+    @abc.abstractmethod
+    def _new_critic_optimizer(self) -> None:
+        """Called when those layers have changed shape."""
+
+    # Acting.
+
+    def _count_agents(self) -> None:
+        self._agents = len(stepper_of(self.env).ledgers[self.behavior].agents())
+
+    def _act(self, stepper: Stepper, decisions: DecisionSteps) -> ActionTuple:
+        if self._left_at != (stepper, stepper.moves):
+            self._collector.mind_the_gap()
+            self._scoreboard.mind_the_gap()
+        return self._collector.act(decisions)
+
+    def _observe(self, stepper: Stepper, batch: Transitions | None, recording: bool) -> list[float]:
+        """Take in a step's outcome, and return the returns of the episodes that ended in it."""
+        self._left_at = (stepper, stepper.moves)
+        if not recording:
+            self._collector.tape.cut()
+            self._scoreboard.mind_the_gap()
+            return []
+        self._scoreboard.hear(stepper.stats)
+        kept = None if batch is None else self._collector.keep(batch)
+        if kept is None:
+            return []
+        self.steps += len(kept)
+        return self._scoreboard.follow(kept)
+
+    # Learning.
+
+    def _is_due(self) -> bool:
+        return self._steps_until_update() <= 0 or bool(self._cloner and self._cloner.minibatches)
+
+    def _updating(self) -> Job[None]:
+        """One update, then any cloning, then its record in the history."""
         started = time.perf_counter()
-        for _ in self._learning():
+        for _ in self._learning_and_cloning():
             self._scoreboard.seconds["learning"] += time.perf_counter() - started
             yield 0.0
             started = time.perf_counter()
+        self._scoreboard.seconds["learning"] += time.perf_counter() - started
+        if self.curriculum:
+            self._scoreboard.note({f"lesson/{name}": n for name, n in self.curriculum.lesson_numbers.items()})
+        seconds = sum(self._scoreboard.seconds.values())
+        self._record(self._scoreboard.take_record(), seconds)
 
-    def _agent_count(self) -> int:
-        return len(stepper_of(self.env).ledgers[self.behavior].agents())
+    def _learning_and_cloning(self) -> Job[None]:
+        cloner = self._cloner
+        if not (cloner and cloner.minibatches):
+            yield from self._learning()
+            if cloner:
+                cloner.plan(self.steps, self.hyperparameters.learning_rate, self.hyperparameters.batch_size)
+        while cloner and cloner.minibatches:
+            yield 0.0
+            self._scoreboard.note(cloner.step())
 
-    def _note_rewards(self, runs: Trajectories, rewards: Array) -> None:
-        """Put each signal's and each term's mean reward per step into the next record."""
-        means = dict(zip(self.rewards.names, rewards.mean(axis=0), strict=True))
-        self._scoreboard.note({f"reward/{name}": mean for name, mean in means.items()})
+    def _match_heads(self, signals: list[str]) -> None:
+        if self._signal_heads()[0].names != signals:
+            with seeded(self._rng):
+                for heads in self._signal_heads():
+                    heads.serve(signals)
+            self._new_critic_optimizer()
+
+    def _reward_means(self, rewards: Array) -> dict[str, float]:
+        return {
+            f"reward/{name}": mean for name, mean in zip(self.rewards.names, rewards.mean(0), strict=True)
+        }
+
+    def _note_terms(self, runs: Trajectories) -> None:
         self._scoreboard.note({f"term/{name}": values.mean() for name, values in runs.moves.terms.items()})
 
-    def _mark(self, kind: str, text: str = "") -> None:
-        self.history.marks.append(Mark(self.steps, kind, text))
+    # Saving.
 
-    def _write_record(self) -> dict[str, float]:
-        before = self.history[-1] if self.history else {"steps": 0, "seconds": 0.0}
-        seconds = sum(self._scoreboard.seconds.values())
-        record = {
-            "steps": self.steps,
-            "seconds": before["seconds"] + seconds,
-            **self._scoreboard.take_record(),
+    def _stateful(self) -> dict[str, Any]:
+        cloning = {"cloning_optimizer": self._cloner.optimizer} if self._cloner else {}
+        return {**super()._stateful(), **cloning}
+
+    def _state(self) -> dict[str, Any]:
+        cloning, curriculum = self.cloning, self.curriculum
+        return {
+            **super()._state(),
+            "signals": self.rewards.state(),
+            "heads": self._signal_heads()[0].names,
+            "cloning": cloning and {"demos": cloning.demos, "settings": dict(cloning.settings)},
+            "curriculum": curriculum and curriculum.lessons,
+            "lesson_numbers": curriculum and curriculum.lesson_numbers,
         }
-        record["steps_per_second"] = (self.steps - before["steps"]) / seconds
-        self.history.records.append(record)
-        return record
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self._match_heads(state["heads"])
+        self.rewards.restore(state["signals"])
+        if self.curriculum:
+            self.curriculum.lesson_numbers.update(state["lesson_numbers"])
+        super()._restore(state)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from unitylab._display import progress
-from unitylab.data.errors import warn, whole_number
+from unitylab.data.errors import UsageError, warn, whole_number
+from unitylab.data.names import behavior_key
 from unitylab.envs.environment import stepper_of
-from unitylab.envs.jobs import Job
+from unitylab.envs.jobs import Job, run
 from unitylab.envs.stepper import Stepper
 from unitylab.training.tensors import threads_for
 
@@ -18,35 +19,55 @@ if TYPE_CHECKING:
     from unitylab.training.learner import Learner
 
 
+def train(
+    models: Iterable[Learner] | Mapping[str, Learner], steps: int, *, train_mode: bool | None = None
+) -> None:
+    """Train several behaviours of one environment together, each for `steps` more steps of its own.
+
+    A model that gets there early goes on acting for the others' sake, without learning.
+    """
+    given = models.values() if isinstance(models, Mapping) else models
+    chosen = list(given) if isinstance(given, Iterable) else [given]
+    if not chosen or not all(hasattr(model, "_collector") for model in chosen):
+        raise UsageError("ul.train takes a list of PPO or SAC models, one for each behaviour.")
+    if len({id(model._current_env()) for model in chosen}) > 1:
+        raise UsageError("Models that train together must share one environment. Set model.env on each.")
+    if len({model.behavior for model in chosen}) < len(chosen):
+        raise UsageError("Two of these models have the same behaviour. Train them one after the other.")
+    run(training(chosen, steps, train_mode))
+
+
 def training(models: Sequence[Learner], steps: int, train_mode: bool | None) -> Job[None]:
     """Train until each model has taken `steps` more steps."""
     steps = whole_number("steps", steps)
     first = models[0]
-    targets = [model.steps + steps - model._overshoot for model in models]
-    due = [model.steps + model._steps_until_update() for model in models]
-
-    def remaining() -> int:
-        return max(target - model.steps for model, target in zip(models, targets, strict=True))
-
     title = f"Training {type(first).__name__} on {first.behavior}"
-    with driving(models, train_mode) as stepper, progress(title, steps, "steps", first.history) as shown:
+    with driving(models, train_mode) as stepper:
+        targets = {model: model.steps + steps - model._overshoot for model in models}
+        due = {model: model.steps + model._steps_until_update() for model in models}
         for model in models:
             model._overshoot = 0
             model._mark("cell")
-        while True:
-            for model in models:
-                if model._steps_until_update() <= 0:
-                    yield from model._timed_learning()
-            shown.update(min(steps, steps - remaining()), real_time=not stepper.train_mode)
-            if remaining() <= 0:
-                break
-            yield from gathering(stepper, models)
-    for model, target, first_update in zip(models, targets, due, strict=True):
-        model._overshoot = model.steps - target
-        if model.steps < first_update:
+            model._warn_if_schedule_ends(targets[model])
+        with progress(title, steps, "steps", first.history) as shown:
+            yield from setting_lessons(stepper, models)
+            while True:
+                for model in models:
+                    if model._is_due():
+                        yield from model._updating()
+                short = {
+                    model: target - model.steps for model, target in targets.items() if model.steps < target
+                }
+                shown.update(steps - max(short.values(), default=0), real_time=not stepper.train_mode)
+                if not short:
+                    break
+                yield from gathering(stepper, models, short)
+    for model in models:
+        model._overshoot = model.steps - targets[model]
+        if model.steps < due[model]:
             warn(
                 f"{steps:,} steps were too few to reach an update, so nothing was learned yet. They are "
-                f"kept: the next update comes after {first_update - model.steps:,} more."
+                f"kept: the next update comes after {due[model] - model.steps:,} more."
             )
 
 
@@ -54,18 +75,20 @@ def collecting(model: Learner, train_mode: bool | None) -> Job[None]:
     """Gather enough experience for an update, without learning from it."""
     wanted = model._steps_until_update()
     with driving([model], train_mode) as stepper, progress("Collecting", wanted, "steps") as shown:
+        yield from setting_lessons(stepper, [model])
         while model._steps_until_update() > 0:
-            yield from gathering(stepper, [model])
+            yield from gathering(stepper, [model], [model])
             shown.update(wanted - max(0, model._steps_until_update()), real_time=not stepper.train_mode)
 
 
 @contextlib.contextmanager
 def driving(models: Sequence[Learner], train_mode: bool | None) -> Iterator[Stepper]:
     stepper = stepper_of(models[0]._current_env())
-    stepper.take_over()
     for model in models:
         model.rewards.check()
-    with stepper.in_mode(train_mode), threads_for(models[0].spec):
+        model._count_agents()
+    stepper.take_over()
+    with stepper.in_mode(train_mode), threads_for(*(model.spec for model in models)):
         stepper.unattended = True
         try:
             yield stepper
@@ -73,27 +96,48 @@ def driving(models: Sequence[Learner], train_mode: bool | None) -> Iterator[Step
             stepper.unattended = False
 
 
-def gathering(stepper: Stepper, models: Sequence[Learner]) -> Job[None]:
+def gathering(stepper: Stepper, models: Sequence[Learner], recording: Collection[Learner]) -> Job[None]:
     """One environment step, in which each model acts for its own behaviour."""
     started = time.perf_counter()
     steps = yield from stepper.waiting_for_turn()
-    actions, acting_seconds = {}, 0.0
-    for model in models:
-        if model._left_at != (stepper, stepper.moves):
-            model._collector.mind_the_gap()
-            model._scoreboard.mind_the_gap()
-        deciding = time.perf_counter()
-        actions[model.behavior] = model._collector.act(steps[model.behavior].decisions)
-        acting_seconds += time.perf_counter() - deciding
+    deciding = time.perf_counter()
+    actions = {model.behavior: model._act(stepper, steps[model.behavior].decisions) for model in models}
+    acting_seconds = time.perf_counter() - deciding
     steps = yield from stepper.stepping(actions)
+    ended = {}
     for model in models:
-        model._left_at = (stepper, stepper.moves)
-        model._scoreboard.hear(stepper.stats)
-        batch = steps[model.behavior].transitions
-        kept = None if batch is None else model._collector.keep(batch)
-        if kept is not None:
-            model.steps += len(kept)
-            model._scoreboard.follow(kept)
+        ended[model.behavior] = model._observe(stepper, steps[model.behavior].transitions, model in recording)
+    for model in recording:
         model._scoreboard.seconds["acting"] += acting_seconds
         model._scoreboard.seconds["environment"] += time.perf_counter() - started - acting_seconds
+    for model in models:
+        if model.curriculum:
+            yield from _advancing_lessons(stepper, model, models, ended)
     yield 0.0
+
+
+def setting_lessons(stepper: Stepper, models: Sequence[Learner]) -> Job[None]:
+    """If the environment is not at the current lessons, start it afresh there."""
+    config = {
+        name: value for model in models if model.curriculum for name, value in model.curriculum.config.items()
+    }
+    if not config.items() <= stepper.env.parameters.items():
+        yield from stepper.resetting(config)
+
+
+def _advancing_lessons(
+    stepper: Stepper, owner: Learner, models: Sequence[Learner], ended: Mapping[str, list[float]]
+) -> Job[None]:
+    curriculum, by_behavior = owner.curriculum, {model.behavior: model for model in models}
+    assert curriculum is not None
+    for behavior, returns in ended.items():
+        curriculum._hear(behavior, returns)
+    for parameter, lesson in curriculum.current.items():
+        judged = by_behavior[behavior_key(by_behavior, lesson.behavior or owner.behavior)]
+        if curriculum._is_passed(parameter, judged.behavior, judged._progress):
+            curriculum._advance(parameter)
+            for model in models:
+                model._mark("lesson", curriculum.describe(parameter))
+            stepper.env.on_parameters(curriculum.config)
+            if lesson.require_reset:
+                yield from stepper.resetting()

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
+import copy
+import os
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -11,7 +13,7 @@ from unitylab._display import in_notebook
 from unitylab.data.actions import ActionTuple
 from unitylab.data.episodes import Episodes
 from unitylab.data.errors import UsageError, warn, whole_number
-from unitylab.data.history import History
+from unitylab.data.history import History, Mark
 from unitylab.data.names import behavior_key
 from unitylab.data.protocols import Policy
 from unitylab.data.specs import BehaviorSpec, fits, require_fit
@@ -20,15 +22,21 @@ from unitylab.data.summary import Summarised, Summary
 from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.rollout import rollout
 from unitylab.training.acting import ActorPolicy
+from unitylab.training.archive import write_archive
 from unitylab.training.networks.actor import Actor
+from unitylab.training.schedules import scheduled
 from unitylab.training.settings import Hyperparameters, Network
 from unitylab.training.tensors import choose_device, seeded, threads_for
+
+M = TypeVar("M", bound="Model")
 
 
 class Model(Summarised):
     """A policy and the record of its training. It borrows an environment, and never opens or closes one."""
 
     hyperparameters: Hyperparameters
+    _actor_class = Actor
+    _fixed_settings: tuple[str, ...] = ()  # those that `configure` cannot change
 
     def __init__(
         self,
@@ -47,11 +55,12 @@ class Model(Summarised):
         self.network = network.changed(normalize=network.normalize is not False)
         self.device = choose_device(device, spec)
         self.steps = 0
+        self._overshoot = 0  # steps taken beyond the last call's wish
         self.history = History()
         # All of training draws from this. The 1 keeps it apart from a scene that has the same seed.
         self._rng = np.random.default_rng([whole_number("seed", seed, 0), 1])
         with seeded(self._rng):
-            self.actor = Actor(spec, self.network).to(self.device)
+            self.actor = self._actor_class(spec, self.network).to(self.device)
         self._as_function = self.as_policy(spec, deterministic=False, seed=seed)
         self._env: Environment | None = None
         self._told_of_reopening = False
@@ -86,7 +95,23 @@ class Model(Summarised):
 
     def configure(self, **hyperparameters: Any) -> None:
         """Change hyperparameters between cells. The weights are kept."""
-        self.hyperparameters = self.hyperparameters.changed(**hyperparameters)
+        before = self.hyperparameters
+        if "learning_rate" in hyperparameters and str(before.learning_rate_schedule) == "adaptive":
+            hyperparameters.setdefault("learning_rate_schedule", "constant")
+        after = before.changed(**hyperparameters)
+        for name in self._fixed_settings:
+            if getattr(after, name) != getattr(before, name):
+                raise UsageError(f"{name} counts only when a model is made. Make a new model to change it.")
+        self.hyperparameters = after
+        self._mark("configure", ", ".join(f"{name}={value}" for name, value in hyperparameters.items()))
+
+    def fork(self: M) -> M:
+        """A twin on the same environment, which from here on learns by itself."""
+        return copy.deepcopy(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write all that `ul.load` needs to go on learning, as one file with no code in it."""
+        write_archive(path, self._state())
 
     def summary(self) -> Summary:
         facts = {
@@ -112,3 +137,58 @@ class Model(Summarised):
                 "To move it to the new one, run: model.env = env"
             )
         return self._env
+
+    @property
+    def _progress(self) -> float:
+        return self.steps / self.hyperparameters.max_steps
+
+    def _learning_rate(self) -> float:
+        settings = self.hyperparameters
+        return scheduled(settings.learning_rate_schedule, settings.learning_rate, 1e-10, self._progress)
+
+    def _warn_if_schedule_ends(self, by_steps: int) -> None:
+        settings = self.hyperparameters
+        if settings.learning_rate_schedule == "linear" and by_steps > settings.max_steps:
+            warn(
+                f"The linear learning-rate schedule is spent at {settings.max_steps:,} steps, and nothing is "
+                "learned after that. Use model.configure(max_steps=…) or learning_rate_schedule='constant'."
+            )
+
+    def _mark(self, kind: str, text: str = "") -> None:
+        self.history.marks.append(Mark(self.steps, kind, text))
+
+    def _record(self, figures: dict[str, float], seconds: float) -> None:
+        before = self.history[-1] if self.history else {"steps": 0, "seconds": 0.0}
+        speed = (self.steps - before["steps"]) / seconds
+        totals = {"steps": self.steps, "seconds": before["seconds"] + seconds, "steps_per_second": speed}
+        self.history.records.append({**totals, **figures})
+
+    def _stateful(self) -> dict[str, Any]:
+        """The parts that have a `state_dict`, by their names in a save."""
+        return {"actor": self.actor}
+
+    def _state(self) -> dict[str, Any]:
+        return {
+            # A subclass of the user's comes back as the class of ours that it extends.
+            "kind": next(
+                kind.__name__ for kind in type(self).__mro__ if kind.__module__.startswith("unitylab.")
+            ),
+            "behavior": self.behavior,
+            "spec": self.spec,
+            "network": self.network,
+            "hyperparameters": dict(self.hyperparameters),
+            "steps": self.steps,
+            "overshoot": self._overshoot,
+            "history": {"records": self.history.records, "marks": self.history.marks},
+            "random": self._rng.bit_generator.state,
+            "parts": {name: part.state_dict() for name, part in self._stateful().items()},
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        """Fill a model that was made with the saved spec and settings."""
+        for name, part in self._stateful().items():
+            part.load_state_dict(state["parts"][name])
+        self._env, self.behavior = None, state["behavior"]
+        self.steps, self._overshoot = state["steps"], state["overshoot"]
+        self.history.records, self.history.marks = state["history"]["records"], state["history"]["marks"]
+        self._rng.bit_generator.state = state["random"]

@@ -17,7 +17,10 @@ from unitylab.envs.jobs import Job, run
 from unitylab.training.acting import Notes
 from unitylab.training.adam import Adam
 from unitylab.training.batch import Batch, Update
+from unitylab.training.cloning import Cloning
+from unitylab.training.curriculum import Curriculum
 from unitylab.training.defaults import ppo_defaults
+from unitylab.training.demos import Demos
 from unitylab.training.learner import Learner
 from unitylab.training.loop import collecting
 from unitylab.training.minibatches import Minibatch, chunks, deal
@@ -38,6 +41,7 @@ class PPO(Learner):
     """
 
     hyperparameters: PPOHyperparameters
+    _fixed_settings = ("shared_critic",)
 
     def __init__(
         self,
@@ -47,11 +51,13 @@ class PPO(Learner):
         seed: int = 0,
         rewards: Iterable[RewardSignal] | None = None,
         network: Network | None = None,
+        cloning: Cloning | Demos | None = None,
+        curriculum: Curriculum | None = None,
         device: str | torch.device = "auto",
         **hyperparameters: Any,
     ) -> None:
-        super().__init__(env, behavior, seed, rewards, network, device)
-        self.hyperparameters = ppo_defaults(self.spec, self.network, self._agent_count(), hyperparameters)
+        super().__init__(env, behavior, seed, rewards, network, cloning, curriculum, device)
+        self.hyperparameters = ppo_defaults(self.spec, self.network, self._agents, hyperparameters)
         with seeded(self._rng):
             shared = self.hyperparameters.shared_critic
             self._critic_body = self.actor.body if shared else Body(self.spec, self.network).to(self.device)
@@ -59,7 +65,7 @@ class PPO(Learner):
         self._critic_memory = "memory" if shared else "critic_memory"
         if self.network.memory and not shared:
             self._collector.policy.companions[self._critic_memory] = self._critic_body
-        self._optimizer = self._new_optimizer()
+        self._new_critic_optimizer()
         self._settling = Settling()
         self._unwound: tuple[Trajectories, Notes] | None = None
         self._batch: Batch | None = None
@@ -82,7 +88,7 @@ class PPO(Learner):
                 "There is no batch to learn from, as PPO uses each once. Call model.collect() first."
             )
         with threads_for(self.spec):
-            run(self._timed_learning())
+            run(self._updating())
         record = self.history[-1]
         return Update(record["loss/policy"], record["loss/value"], record["entropy"], record["clip_fraction"])
 
@@ -114,14 +120,13 @@ class PPO(Learner):
                 self._batch, self._minibatches = None, []  # it would only fail again
                 raise
         self._batch = None
-        self._write_record()
 
     def _prepare_batch(self) -> Batch:
         # Held until the batch is made, so that a reward function that raises costs no experience.
         runs, notes = self._unwound = self._unwound or self._collector.tape.unwind()
         rewards = self.rewards.earned(runs)
         self._unwound = None
-        self._match_heads_to_signals()
+        self._match_heads(self.rewards.names)
         self._settling.follow(runs.moves.terminated, self.hyperparameters.learning_rate_schedule)
         if self._settling.factor > 0.5:  # rescaling the inputs changes a policy as much as learning does
             self.actor.senses.update([torch.from_numpy(sensor) for sensor in runs.frames.sensors])
@@ -133,15 +138,15 @@ class PPO(Learner):
             rewards, values, next_values, lengths, self.rewards.gammas, self.hyperparameters.lambd
         )
 
-        self._note_rewards(runs, rewards)
+        self._note_terms(runs)
+        self._scoreboard.note(self._reward_means(rewards))
         log_probs = _log_probs_when_taken(runs, notes)
         self._batch = Batch(runs, self.rewards.names, rewards, values, values + advantages, log_probs, notes)
         return self._batch
 
     def _gradient_step(self, batch: Batch, minibatch: Minibatch) -> dict[str, float]:
-        settings, progress = self.hyperparameters, self.steps / self.hyperparameters.max_steps
-        learning_rate = scheduled(settings.learning_rate_schedule, settings.learning_rate, 1e-10, progress)
-        learning_rate *= self._settling.factor
+        settings, progress = self.hyperparameters, self._progress
+        learning_rate = self._learning_rate() * self._settling.factor
         epsilon = scheduled(settings.epsilon_schedule, settings.epsilon, 0.1, progress)
         beta = scheduled(settings.beta_schedule, settings.beta, 1e-5, progress)
 
@@ -205,14 +210,16 @@ class PPO(Learner):
                 next_memory[rows] = remembered.numpy(force=True)
         return values, next_memory
 
-    def _match_heads_to_signals(self) -> None:
-        if self._value_heads.names != self.rewards.names:
-            with seeded(self._rng):
-                self._value_heads = self._value_heads.for_signals(self.rewards.names)
-            self._optimizer = self._new_optimizer()
+    def _signal_heads(self) -> list[ValueHeads]:
+        return [self._value_heads]
 
-    def _new_optimizer(self) -> Adam:
-        return Adam(nn.ModuleList([self.actor, self._critic_body, self._value_heads]).parameters(), "PPO")
+    def _new_critic_optimizer(self) -> None:
+        networks = nn.ModuleList([self.actor, self._critic_body, self._value_heads])
+        self._optimizer = Adam(networks.parameters(), "PPO")  # one for the actor and the critic together
+
+    def _stateful(self) -> dict[str, Any]:
+        names = ("critic_body", "value_heads", "optimizer", "settling")
+        return {**super()._stateful(), **{name: getattr(self, f"_{name}") for name in names}}
 
 
 def _log_probs_when_taken(runs: Trajectories, notes: Notes) -> Array:

@@ -29,3 +29,9 @@ class Settling:
         rate = float(terminated.mean()) + _FEW_ENDINGS
         self.highest_rate = max(self.highest_rate, rate)
         self.factor = max(0.1, rate / self.highest_rate) if schedule == "adaptive" else 1.0
+
+    def state_dict(self) -> dict[str, float]:
+        return {"highest_rate": self.highest_rate}
+
+    def load_state_dict(self, state: dict[str, float]) -> None:
+        self.highest_rate = state["highest_rate"]

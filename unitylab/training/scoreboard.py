@@ -24,17 +24,19 @@ class Scoreboard:
         self._stats: dict[str, tuple[float, int]] = {}  # a total, and what to divide it by
         self.seconds: defaultdict[str, float] = defaultdict(float)  # by activity
 
-    def follow(self, batch: Transitions) -> None:
-        """Add a step's rewards to the episodes that they belong to."""
+    def follow(self, batch: Transitions) -> list[float]:
+        """Add a step's rewards to the episodes that they belong to, and return any final returns."""
         totals = self._running[batch.slot]
         totals[batch.step == 0] = 0
         totals[:, 0] += batch.reward
         totals[:, 1] += batch.original_reward
-        ended = batch.ended
+        ended, returns = batch.ended, []
         if ended.any():
             self._ended.append(np.column_stack([totals[ended], batch.step[ended] + 1]))
+            returns = totals[ended & ~np.isnan(totals[:, 0]), 0].tolist()
             totals[ended] = np.nan
         self._running[batch.slot] = totals
+        return returns
 
     def mind_the_gap(self) -> None:
         self._running.clear()

@@ -50,7 +50,7 @@ class Memory(Settings):
     """An LSTM, trained on runs of `sequence_length` steps. `memory_size` counts both halves of its state."""
 
     sequence_length: Count = 32
-    memory_size: Annotated[int, Field(ge=2, multiple_of=2)] = 128
+    memory_size: Annotated[int, Field(ge=2, le=8192, multiple_of=2)] = 128
 
 
 class Network(Settings):
@@ -59,8 +59,8 @@ class Network(Settings):
     `normalize=None` means yes for a policy and no for a reward signal.
     """
 
-    hidden_units: Count = 128
-    num_layers: Count = 2
+    hidden_units: Annotated[int, Field(ge=1, le=8192)] = 128
+    num_layers: Annotated[int, Field(ge=1, le=32)] = 2
     normalize: bool | None = None
     memory: Memory | None = None
 
@@ -77,6 +77,27 @@ class Hyperparameters(Settings):
     learning_rate_schedule: Schedule = "constant"
     max_steps: Count = 500_000  # the length of linear schedules; it never stops training
     batch_size: Count = 256
+
+
+class BCHyperparameters(Hyperparameters):
+    learning_rate: Positive = 1e-3
+    batch_size: Count = 64
+    held_out: Annotated[float, Field(ge=0, lt=1)] = 0.1  # the share of the demonstrations kept for testing
+
+
+class SACHyperparameters(Hyperparameters):
+    learning_rate: Positive = 2e-3
+    buffer_size: Count = 100_000  # the replay buffer's capacity
+    buffer_init_steps: Annotated[int, Field(ge=0)] = 0  # steps before learning starts
+    steps_per_update: Positive = 8.0  # agent steps for each gradient step
+    reward_signal_steps_per_update: Positive | None = None  # by default the same
+    tau: Annotated[float, Field(gt=0, le=1)] = 0.02  # how far the target moves at each gradient step
+    init_entcoef: Positive = 0.1  # the starting temperature
+    save_replay_buffer: bool = False
+
+    @property
+    def steps_per_signal_update(self) -> float:
+        return self.reward_signal_steps_per_update or self.steps_per_update
 
 
 class PPOHyperparameters(Hyperparameters):

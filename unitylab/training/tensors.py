@@ -17,8 +17,13 @@ def choose_device(device: str | torch.device, spec: BehaviorSpec) -> torch.devic
     """Without images, networks are so small that the trip to a GPU costs more than it saves."""
     if device == "auto":
         return torch.device("cuda" if has_images(spec) and torch.cuda.is_available() else "cpu")
+    check_device(device)
+    return torch.device(device)
+
+
+def check_device(device: str | torch.device) -> None:
     try:
-        return torch.zeros(1, device=device).device
+        torch.zeros(1, device="cpu" if device == "auto" else device)
     except (RuntimeError, AssertionError, TypeError) as error:
         raise UsageError(
             f"device={device!r} cannot be used here ({error!s:.100}). Try 'auto' or 'cpu'."
@@ -47,10 +52,10 @@ def seeded(rng: np.random.Generator) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def threads_for(spec: BehaviorSpec) -> Iterator[None]:
+def threads_for(*specs: BehaviorSpec) -> Iterator[None]:
     """Small networks run fastest on one thread, and then give the same result on any number of cores."""
     before = torch.get_num_threads()
-    torch.set_num_threads(before if has_images(spec) else 1)
+    torch.set_num_threads(before if any(map(has_images, specs)) else 1)
     try:
         yield
     finally:

@@ -1,13 +1,13 @@
 """Loading and saving demonstrations."""
 
 import os
-import uuid
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from unitylab.data.episodes import Episode, Episodes
 from unitylab.data.errors import FileFormatError, UsageError, warn
+from unitylab.data.files import replacing
 from unitylab.data.specs import require_fit
 from unitylab.wire.demo_reading import read_episodes
 from unitylab.wire.demo_writing import write_episodes
@@ -81,28 +81,16 @@ def save_demo(episodes: Episodes | Episode | Iterable[Episode], path: str | os.P
     The file appears whole or not at all. It keeps `rewards` as shaped, but not their split into terms.
     """
     target = _as_path(path, "save_demo(episodes, path)").resolve()
-    if target.is_dir():
-        raise UsageError(f"{target} is a folder. Give a file's name, such as {target / 'Expert.demo'}.")
     episodes = _as_episodes(episodes)
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("xb") as file:
-                write_episodes(file, episodes, target.stem)
-                if file.tell() > MAX_FILE_BYTES:
-                    raise WireError(f"they take {file.tell():,} bytes, and {_SIZE_LIMIT}")
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(target) as file:
+            write_episodes(file, episodes, target.stem)
+            if file.tell() > MAX_FILE_BYTES:
+                raise WireError(f"they take {file.tell():,} bytes, and {_SIZE_LIMIT}")
     except WireError as error:
         raise UsageError(
             f"Cannot save these episodes: {error}. Leave some out, with filter or a slice."
         ) from error
-    except OSError as error:
-        raise FileFormatError(f"Cannot write {target}: {error.strerror}. Choose another place.") from error
 
 
 def _as_path(path: object, call: str) -> Path:

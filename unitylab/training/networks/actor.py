@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -34,6 +35,12 @@ class Distribution(NamedTuple):
             deviations = (raw - self.mean) / self.log_std.exp()
             parts.insert(0, -0.5 * deviations.square() - (self.log_std + _LOG_ROOT_TWO_PI))
         return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
+
+    def sample_raw(self, rng: np.random.Generator) -> Tensor:
+        """Raw continuous actions, through which gradients reach the mean and the spread."""
+        assert self.mean is not None and self.log_std is not None
+        noise = torch.from_numpy(rng.standard_normal(self.mean.shape, np.float32))
+        return self.mean + self.log_std.exp() * noise.to(self.mean.device)
 
     def entropy(self) -> Tensor:
         """Averaged over rows: the mean over continuous actions plus the sum over branches."""

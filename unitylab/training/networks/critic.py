@@ -22,12 +22,12 @@ class ValueHeads(nn.Module):
         """(rows, signals × outputs)"""
         return self.layer(features)
 
-    def for_signals(self, names: Sequence[str]) -> ValueHeads:
-        """Heads for `names`, keeping what is known about the signals that stay."""
+    def serve(self, names: Sequence[str]) -> None:
+        """Have heads for `names`, keeping what is known about the signals that stay."""
         heads = ValueHeads(self.layer.in_features, names, self._outputs).to(self.layer.weight.device)
         with torch.no_grad():
             for new, old in zip(heads.parameters(), self.parameters(), strict=True):
                 known = dict(zip(self.names, old.split(self._outputs), strict=True))
                 for name, head in zip(names, new.split(self._outputs), strict=True):
                     head.copy_(known.get(name, head))
-        return heads
+        self.names, self.layer = heads.names, heads.layer

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -118,6 +118,10 @@ class GAIL(LearnedSignal):
 
     def _logits(self, evidence: list[Tensor]) -> Tensor:
         return self._head(self._body(evidence)[0])[:, 0]
+
+    def _arguments(self) -> dict[str, Any]:
+        names = ("demos", "use_actions", "sign", "gradient_penalty")
+        return {**super()._arguments(), **{name: getattr(self, name) for name in names}}
 
     def summary(self) -> Summary:
         summary = super().summary()

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import abc
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from unitylab.data.actions import ActionTuple
+from unitylab.data.columns import Array
 from unitylab.data.errors import UsageError
 from unitylab.data.frames import Frames
 from unitylab.data.samplers import is_finite_number
-from unitylab.data.specs import BehaviorSpec
+from unitylab.data.specs import ActionSpec, BehaviorSpec
 from unitylab.data.summary import Summary
 from unitylab.training.adam import Adam
 from unitylab.training.networks.layers import Senses
@@ -44,6 +46,21 @@ class LearnedSignal(RewardSignal):
             self._modules = nn.ModuleDict({"senses": self._senses, "model": self._build(spec)}).to(device)
         self._optimizer = Adam(self._modules.parameters(), type(self).__name__)
 
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "networks": self._modules.state_dict(),
+            "optimizer": self._optimizer.state_dict(),
+            "random": self._rng.bit_generator.state,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._modules.load_state_dict(state["networks"])
+        self._optimizer.load_state_dict(state["optimizer"])
+        self._rng.bit_generator.state = state["random"]
+
+    def _arguments(self) -> dict[str, Any]:
+        return {"network": self.network, "learning_rate": self.learning_rate}
+
     def summary(self) -> Summary:
         summary = super().summary()
         summary.facts["network"] = str(self.network)
@@ -58,11 +75,16 @@ class LearnedSignal(RewardSignal):
 
     def _encoded(self, actions: ActionTuple) -> Tensor:
         """Continuous actions, then each branch one-hot."""
-        sizes = self._spec.action_spec.discrete_branches
-        one_hots = [actions.discrete[:, [index]] == np.arange(size) for index, size in enumerate(sizes)]
-        return to_tensor(
-            np.concatenate([actions.continuous, *one_hots], axis=1, dtype=np.float32), self._device
-        )
+        options = one_hot(self._spec.action_spec, actions.discrete)
+        return to_tensor(np.concatenate([actions.continuous, options], axis=1), self._device)
+
+
+def one_hot(spec: ActionSpec, discrete: Array) -> Array:
+    """(rows, options of all branches), with a 1 for each option chosen."""
+    sizes = np.array(spec.discrete_branches, int)
+    options = np.zeros((len(discrete), sizes.sum()), np.float32)
+    np.put_along_axis(options, discrete + np.cumsum(sizes) - sizes, 1, axis=1)
+    return options
 
 
 def encoded_size(spec: BehaviorSpec) -> int:

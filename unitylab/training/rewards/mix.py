@@ -15,8 +15,8 @@ from unitylab.data.episodes import Episodes
 from unitylab.data.errors import TrainingError, UsageError, unknown_name
 from unitylab.data.specs import BehaviorSpec
 from unitylab.data.transitions import Trajectories, Transitions
-from unitylab.envs.environment import Environment
 from unitylab.training.minibatches import chunks
+from unitylab.training.replay import Replay
 from unitylab.training.rewards.extrinsic import Extrinsic
 from unitylab.training.rewards.signal import RewardSignal, check_weights
 
@@ -33,14 +33,7 @@ class RewardMix(MutableSequence[RewardSignal]):
         _mixes[id(self)] = self
 
     def replace(self, signals: Iterable[RewardSignal] | RewardSignal | None) -> None:
-        if signals is None:
-            signals = Extrinsic()
-        chosen = list(signals) if isinstance(signals, Iterable) else [signals]
-        for signal in chosen:
-            if not isinstance(signal, RewardSignal):
-                raise UsageError(
-                    f"rewards must be a list of signals, as in [ul.GAIL(demos)], not {signal!r:.60}."
-                )
+        chosen = checked_signals(Extrinsic() if signals is None else signals)
         for signal in chosen:
             if not self._knows(signal):
                 self._adopt(signal)
@@ -91,7 +84,7 @@ class RewardMix(MutableSequence[RewardSignal]):
             rewards[:, index] = signal.strength * values
         return rewards
 
-    def update(self, runs: Trajectories, rows: Array) -> dict[str, float]:
+    def update(self, runs: Trajectories | Replay, rows: Array) -> dict[str, float]:
         """Let each signal that learns take a step on these rows."""
         figures: dict[str, float] = {}
         if any(type(signal).update is not RewardSignal.update for signal in self._signals):
@@ -101,6 +94,31 @@ class RewardMix(MutableSequence[RewardSignal]):
                     f"{name}/{key}": float(value) for key, value in (signal.update(batch) or {}).items()
                 }
         return figures
+
+    def state(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "kind": type(signal).__name__,
+                "arguments": signal._arguments() if type(signal).__module__.startswith("unitylab.") else None,
+                "weights": {"strength": signal.strength, "gamma": signal.gamma, "name": signal.name},
+                "state": signal.state_dict(),
+            }
+            for signal in self._signals
+        ]
+
+    def restore(self, state: list[dict[str, Any]]) -> None:
+        """Signals beyond the saved ones stay as they are."""
+        for signal, saved in zip(self._signals, state, strict=False):
+            signal.strength, signal.gamma, signal.name = (
+                saved["weights"][key] for key in ("strength", "gamma", "name")
+            )
+            signal.load_state_dict(saved["state"])
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> RewardMix:
+        twin = RewardMix(self._spec, self._device, copy.deepcopy(self._rng, memo))
+        twin._signals = [copy_signal(signal) for signal in self._signals]
+        twin._known = [weakref.ref(signal) for signal in twin._signals]
+        return twin
 
     def __getitem__(self, index: Any) -> Any:
         return self._signals[self._position(index)]
@@ -147,9 +165,17 @@ class RewardMix(MutableSequence[RewardSignal]):
         self._known = [weakref.ref(twin) if known() is signal else known for known in self._known]
 
 
+def checked_signals(signals: Iterable[RewardSignal] | RewardSignal) -> list[RewardSignal]:
+    chosen = list(signals) if isinstance(signals, Iterable) else [signals]
+    for signal in chosen:
+        if not isinstance(signal, RewardSignal):
+            raise UsageError(
+                f"rewards must be a list of signals, as in [ul.GAIL(demos)], not {signal!r:.60}."
+            )
+    return chosen
+
+
 def copy_signal(signal: RewardSignal) -> RewardSignal:
-    """A signal that has learned the same so far. Recordings and environments are shared, not copied."""
-    shared = (
-        value for value in vars(signal).values() if isinstance(value, Episodes | Trajectories | Environment)
-    )
+    """A signal that has learned the same so far. Recordings are shared, not copied."""
+    shared = (value for value in vars(signal).values() if isinstance(value, Episodes | Trajectories))
     return copy.deepcopy(signal, {id(value): value for value in shared})

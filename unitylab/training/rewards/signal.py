@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Mapping
+from typing import Any
 
 import torch
 from numpy.typing import ArrayLike
@@ -40,6 +41,17 @@ class RewardSignal(Summarised, abc.ABC):
     def update(self, batch: Transitions) -> Mapping[str, float] | None:
         """Optional: learn from one of the policy's minibatches. Figures returned go into the history."""
         return None
+
+    def state_dict(self) -> dict[str, Any]:
+        """Optional: what to keep in a save, as numbers, text, arrays and tensors in lists and dicts."""
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Optional: take back what `state_dict` gave. Called after `setup`."""
+
+    def _arguments(self) -> dict[str, Any] | None:
+        """What makes a built-in signal again, or None if that takes the user's code."""
+        return {}
 
     def summary(self) -> Summary:
         return Summary(type(self).__name__, {"strength": f"{self.strength:g}", "gamma": f"{self.gamma:g}"})

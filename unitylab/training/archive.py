@@ -1,0 +1,132 @@
+"""The file that models are saved in: a zip of one JSON tree and the raw arrays that it points to.
+
+Nothing in it is code. Reading can make only the types listed here.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+import zipfile
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from unitylab.data.actions import ActionTuple
+from unitylab.data.episodes import Episodes, split_episodes, trajectories_of
+from unitylab.data.errors import FileFormatError, UsageError
+from unitylab.data.files import replacing
+from unitylab.data.frames import Frames
+from unitylab.data.history import Mark
+from unitylab.data.samplers import Gaussian, MultiRange, Uniform
+from unitylab.data.specs import ActionSpec, BehaviorSpec, DimensionProperty, ObservationSpec, ObservationType
+from unitylab.data.transitions import Moves, Trajectories
+from unitylab.training.curriculum import Lesson
+from unitylab.training.replay import ReplayRows
+from unitylab.training.settings import Memory, Network, Settings
+
+VERSION = 1
+_MANIFEST = "unitylab.json"
+# Their names and fields are part of the format. To change one, raise VERSION and migrate in `read_archive`.
+_TYPES: dict[str, Any] = {
+    kind.__name__: kind
+    for kind in (
+        *(ActionSpec, BehaviorSpec, DimensionProperty, ObservationSpec, ObservationType),
+        *(ActionTuple, Frames, Moves, ReplayRows, Trajectories),
+        *(Gaussian, Lesson, Mark, Memory, MultiRange, Network, Uniform),
+    )
+}
+
+
+def write_archive(path: str | os.PathLike[str], tree: Any) -> None:
+    arrays: list[Any] = []
+    manifest = json.dumps({"version": VERSION, "tree": _encode(tree, arrays, "")})
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(_MANIFEST, manifest)
+        for number, array in enumerate(arrays):
+            archive.writestr(f"arrays/{number}", np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+
+
+def read_archive(path: Path) -> Any:
+    """Damage shows as one of many built-in errors, which `checkpoint.load` words for the user."""
+    with zipfile.ZipFile(path) as archive:
+        if any(name.endswith("data.pkl") for name in archive.namelist()):
+            raise FileFormatError(
+                f"{path} is a PyTorch pickle, such as ML-Agents' checkpoint.pt, and opening it could run "
+                "code. To use that policy, pass the .onnx file of the same run to ul.OnnxPolicy."
+            )
+        if sum(member.file_size for member in archive.infolist()) > path.stat().st_size:
+            raise ValueError("it claims to hold more than its size")
+        manifest = json.loads(archive.read(_MANIFEST))
+        if manifest["version"] > VERSION:
+            raise FileFormatError(
+                f"{path} has format version {manifest['version']}. Upgrade unitylab to open it."
+            )
+        return _decode(manifest["tree"], archive, set())
+
+
+def _encode(node: Any, arrays: list[Any], place: str) -> Any:
+    """Whatever JSON lacks becomes {"$": its type, "of": its content}."""
+
+    def tagged(kind: str, content: Any) -> dict[str, Any]:
+        return {"$": kind, "of": _encode(content, arrays, place)}
+
+    if isinstance(node, np.generic):
+        node = node.item()
+    if _TYPES.get(type(node).__name__) is type(node):
+        if isinstance(node, Enum):
+            return tagged(type(node).__name__, {"value": node.value})
+        names = (
+            type(node).model_fields
+            if isinstance(node, Settings)
+            else [f.name for f in dataclasses.fields(node)]
+        )
+        return tagged(type(node).__name__, {name: getattr(node, name) for name in names})
+    if node is None or isinstance(node, bool | int | float | str):
+        return node
+    if isinstance(node, np.ndarray) and node.dtype.kind in "biuf":
+        arrays.append(node)
+        return tagged("array", [len(arrays) - 1, node.dtype.str, list(node.shape)])
+    if isinstance(node, torch.Tensor):
+        return tagged("tensor", node.numpy(force=True))
+    if isinstance(node, Episodes):
+        return tagged("Episodes", [node.spec, node.name, trajectories_of(node)])
+    if isinstance(node, list):
+        return [_encode(item, arrays, place) for item in node]
+    if isinstance(node, tuple):
+        return tagged("tuple", list(node))
+    if isinstance(node, dict):
+        if "$" in node or not all(isinstance(key, str) for key in node):
+            return tagged("pairs", [list(pair) for pair in node.items()])
+        return {key: _encode(value, arrays, f"{place}/{key}") for key, value in node.items()}
+    raise UsageError(
+        f"Cannot save the {type(node).__name__} at {place}, since a save holds no code. A state_dict may "
+        "hold numbers, text, arrays and tensors, in lists, tuples and dicts."
+    )
+
+
+def _decode(node: Any, archive: zipfile.ZipFile, arrays_read: set[int]) -> Any:
+    if isinstance(node, list):
+        return [_decode(item, archive, arrays_read) for item in node]
+    if not isinstance(node, dict):
+        return node
+    if "$" not in node:
+        return {key: _decode(value, archive, arrays_read) for key, value in node.items()}
+    match node["$"], _decode(node["of"], archive, arrays_read):
+        case "array", [number, dtype, shape] if number not in arrays_read:
+            arrays_read.add(number)  # once each, so that a small file cannot fill the memory
+            return np.frombuffer(archive.read(f"arrays/{number:d}"), dtype).reshape(shape).copy()
+        case "tensor", array:
+            return torch.from_numpy(array)
+        case "Episodes", [spec, name, runs]:
+            return Episodes(split_episodes(spec, runs, None), spec, name)
+        case "tuple", items:
+            return tuple(items)
+        case "pairs", pairs:
+            return dict(pairs)
+        case kind, fields:
+            return _TYPES[kind](**fields)

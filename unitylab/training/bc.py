@@ -1,0 +1,144 @@
+"""Behavioural cloning by itself: learning from demonstrations alone, with no environment."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+import numpy as np
+import torch
+
+from unitylab._display import progress
+from unitylab.data.actions import ActionTuple
+from unitylab.data.episodes import Episodes
+from unitylab.data.errors import warn, whole_number
+from unitylab.data.summary import Summary
+from unitylab.data.transitions import Trajectories
+from unitylab.envs.environment import Environment
+from unitylab.envs.jobs import Job, run
+from unitylab.training.adam import Adam
+from unitylab.training.cloning import cloning_loss, policy_on
+from unitylab.training.demos import Demos, as_episodes, expert_trajectories
+from unitylab.training.minibatches import Minibatch, deal
+from unitylab.training.model import Model
+from unitylab.training.settings import BCHyperparameters, Network
+from unitylab.training.tensors import threads_for
+
+CLOSE_ENOUGH = 0.2  # a continuous action this near the expert's agrees with it
+_SAMPLES_PER_RECORD = 2048
+
+
+class BC(Model):
+    """Learns to predict the demonstrated actions. A step is one sample.
+
+    The share `held_out` of the demonstrations is never trained on. The history has the policy's `agreement`
+    with it, beside the `baseline_agreement` of always giving the most usual action. `env` is needed only to
+    evaluate or watch.
+    """
+
+    hyperparameters: BCHyperparameters
+    _fixed_settings = ("held_out",)
+
+    def __init__(
+        self,
+        demos: Demos,
+        env: Environment | None = None,
+        *,
+        seed: int = 0,
+        network: Network | None = None,
+        device: str | torch.device = "auto",
+        **hyperparameters: Any,
+    ) -> None:
+        self.demos = as_episodes(demos)
+        super().__init__(self.demos.spec, self.demos.name or "demonstrations", seed, network, device)
+        self.hyperparameters = BCHyperparameters(**hyperparameters)
+        if env is not None:
+            self.env = env
+        self._lessons, self._exam = _split(self.demos, self.hyperparameters.held_out)
+        self.actor.senses.update([torch.from_numpy(sensor) for sensor in self._lessons.frames.sensors])
+        self._optimizer = Adam(self.actor.parameters(), "cloning")
+        self._minibatches: list[Minibatch] = []  # the rest of this pass
+
+    def train(self, steps: int) -> None:
+        """Learn from `steps` more samples."""
+        run(self._training(whole_number("steps", steps)))
+
+    def _training(self, steps: int) -> Job[None]:
+        target, self._overshoot = self.steps + steps - self._overshoot, 0
+        self._mark("cell")
+        self._warn_if_schedule_ends(target)
+        with threads_for(self.spec), progress("Cloning", steps, "samples", self.history) as shown:
+            while self.steps < target:
+                losses, seconds, until = [], 0.0, min(target, self.steps + _SAMPLES_PER_RECORD)
+                while self.steps < until:
+                    yield 0.0
+                    started = time.perf_counter()
+                    losses.append(self._gradient_step())
+                    seconds += time.perf_counter() - started
+                self._record({"loss/cloning": float(np.mean(losses)), **self._exam_results()}, seconds)
+                shown.update(steps - (target - self.steps))
+        self._overshoot = self.steps - target
+
+    def _gradient_step(self) -> float:
+        if not self._minibatches:
+            size = self.hyperparameters.batch_size
+            self._minibatches = deal(self._lessons.lengths, size, self.network.memory, self._rng)
+        minibatch = self._minibatches.pop()
+        loss = cloning_loss(self.actor, self._lessons, minibatch, self._rng)
+        self._optimizer.minimize(loss, self._learning_rate())
+        self.steps += len(minibatch.rows)
+        return loss.item()
+
+    @torch.no_grad()
+    def _exam_results(self) -> dict[str, float]:
+        if self._exam is None:
+            return {}
+        shown, agreeing = self._exam.moves.actions, 0.0
+        for minibatch in deal(self._exam.lengths, 1024, self.network.memory, np.random.default_rng(0)):
+            policy, rows = policy_on(self.actor, self._exam, minibatch), minibatch.rows
+            guess = self.spec.action_spec.empty_action(len(rows))
+            if policy.mean is not None:
+                guess.continuous = self.actor.squash(policy.mean).numpy(force=True)
+            for index, branch in enumerate(policy.branches):
+                guess.discrete[:, index] = branch.argmax(1).numpy(force=True)
+            agreeing += len(rows) * _agreement(
+                guess, ActionTuple(shown.continuous[rows], shown.discrete[rows])
+            )
+        taught = self._lessons.moves.actions
+        usual = ActionTuple(
+            np.median(taught.continuous, axis=0)[None],
+            [[np.bincount(one).argmax() for one in taught.discrete.T]],
+        )
+        return {"agreement": agreeing / len(shown), "baseline_agreement": _agreement(usual, shown)}
+
+    def summary(self) -> Summary:
+        summary = super().summary()
+        if "agreement" in self.history:
+            ours, trivial = (self.history.latest(name) for name in ("agreement", "baseline_agreement"))
+            summary.facts["held-out agreement"] = (
+                f"{ours:.0%}; always giving the usual action gets {trivial:.0%}"
+            )
+        return summary
+
+    def _stateful(self) -> dict[str, Any]:
+        return {**super()._stateful(), "optimizer": self._optimizer}
+
+    def _state(self) -> dict[str, Any]:
+        return {**super()._state(), "demos": self.demos}
+
+
+def _agreement(guess: ActionTuple, shown: ActionTuple) -> float:
+    """The share of all parts of all actions that agree."""
+    close = np.abs(guess.continuous - shown.continuous) <= CLOSE_ENOUGH
+    return float(np.concatenate([close, guess.discrete == shown.discrete], axis=1).mean())
+
+
+def _split(demos: Episodes, share: float) -> tuple[Trajectories, Trajectories | None]:
+    """The last `share` of the steps are held out in one piece, as neighbouring steps are nearly alike."""
+    runs = expert_trajectories(demos)
+    taught = len(runs) - int(share * len(runs))
+    if taught == len(runs):
+        if share:
+            warn(f"{len(runs)} demonstrated steps are too few to hold any out, so agreement is not measured.")
+        return runs, None
+    return runs.between(0, taught), runs.between(taught, len(runs))

@@ -1,0 +1,88 @@
+"""SAC's memory of past transitions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from unitylab.data.columns import Array, put, resized, take
+from unitylab.data.frames import Frames
+from unitylab.data.transitions import Moves, Trajectories, Transitions
+from unitylab.training.minibatches import Minibatch, rows_of
+from unitylab.training.returns import chopped
+
+
+@dataclass
+class ReplayRows:
+    """A row is a frame and the move made from it, which leads to the next row. So frames are held once."""
+
+    frames: Frames
+    moves: Moves  # filler on a trajectory's last frame
+    memories: dict[str, Array]
+    sequence_length: Array  # of the sequence that starts at this row, or 0
+
+    def __len__(self) -> int:
+        return len(self.sequence_length)
+
+
+class Replay:
+    """A ring in which new rows overwrite the oldest. Without memory, each transition is a sequence."""
+
+    def __init__(self, sequence_length: int) -> None:
+        self._longest = sequence_length
+        self.rows: ReplayRows | None = None
+        self._written = 0  # rows ever, since the ring was last laid out
+        self._starts: Array = np.zeros(0, np.intp)
+        self._transitions = 0
+
+    def __len__(self) -> int:
+        return self._transitions
+
+    def add(self, runs: Trajectories, memories: dict[str, Array], capacity: int) -> None:
+        move_of_frame = np.zeros(len(runs.frames), np.intp)
+        move_of_frame[runs.frame_of] = np.arange(len(runs))
+        sequences = chopped(runs.lengths, self._longest)
+        lengths = np.zeros(len(runs.frames), np.int32)
+        lengths[runs.frame_of[np.cumsum(sequences) - sequences]] = sequences
+        frames = Frames(runs.frames.sensors, runs.frames.mask)
+        new = ReplayRows(frames, take(runs.moves, move_of_frame), take(memories, move_of_frame), lengths)
+        self.extend(new, capacity)
+
+    def extend(self, new: ReplayRows, capacity: int) -> None:
+        capacity = max(capacity, len(new))
+        if self.rows is None:
+            self.rows = take(new, slice(0))
+        size = len(self.rows)
+        if size > capacity or size < min(capacity, self._written + len(new)):
+            # Grow by doubling, so that a large buffer_size costs nothing until it is used.
+            kept = self.oldest_first(capacity)
+            self._written = len(kept)
+            self.rows = resized(kept, min(capacity, 2 * (len(kept) + len(new))))
+        put(self.rows, (self._written + np.arange(len(new))) % len(self.rows), new)
+        self._written += len(new)
+        self._starts = np.flatnonzero(self.rows.sequence_length)
+        self._transitions = int(self.rows.sequence_length.sum())
+
+    def oldest_first(self, most: int) -> ReplayRows:
+        """The newest `most` rows."""
+        assert self.rows is not None
+        count = min(most, self._written, len(self.rows))
+        if self._written <= len(self.rows):
+            return take(self.rows, slice(self._written - count, self._written))
+        return take(self.rows, np.arange(self._written - count, self._written) % len(self.rows))
+
+    def sample(self, batch_size: int, rng: np.random.Generator) -> Minibatch:
+        """About `batch_size` transitions in whole sequences, drawn with replacement."""
+        assert self.rows is not None
+        count = max(1, batch_size * len(self._starts) // self._transitions)
+        starts = self._starts[rng.integers(len(self._starts), size=count)]
+        if self._longest == 1:
+            return Minibatch(starts, None)
+        lengths = self.rows.sequence_length[starts].astype(np.intp)
+        return Minibatch(rows_of(starts, lengths) % len(self.rows), lengths)
+
+    def transitions(self, rows: Array) -> Transitions:
+        assert self.rows is not None
+        before, after = take(self.rows.frames, rows), take(self.rows.frames, (rows + 1) % len(self.rows))
+        return Transitions(**vars(take(self.rows.moves, rows)), before=before, after=after)
