@@ -11,6 +11,7 @@ SCENES = {
     "Basic": "basic.Basic",
     "3DBall": "ball.Ball3D",
     "3DBallHard": "ball.Ball3DHard",
+    "GridWorld": "gridworld.GridWorld",
 }
 
 
