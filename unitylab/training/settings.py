@@ -56,16 +56,20 @@ class Memory(Settings):
 class Network(Settings):
     """The shape of a policy's network, or of one reward signal's.
 
-    `normalize=None` means yes for a policy and no for a reward signal.
+    `normalize=None` means yes for a policy and no for a reward signal. `vis_encode_type=None` means
+    "simple" for each image that is large enough, and "fully_connected" for the others.
     """
 
     hidden_units: Annotated[int, Field(ge=1, le=8192)] = 128
     num_layers: Annotated[int, Field(ge=1, le=32)] = 2
     normalize: bool | None = None
+    vis_encode_type: Literal["simple", "nature_cnn", "resnet", "match3", "fully_connected"] | None = None
     memory: Memory | None = None
+    goal_conditioning_type: Literal["hyper", "none"] = "hyper"
 
     def __str__(self) -> str:
         extras = [", normalised"] * bool(self.normalize)
+        extras += [f", {self.vis_encode_type} for images"] if self.vis_encode_type else []
         extras += [f", memory of {self.memory.memory_size}"] if self.memory else []
         return f"{self.num_layers}×{self.hidden_units}{''.join(extras)}"
 

@@ -23,6 +23,10 @@ def dense(inputs: int, units: int, layers: int) -> nn.Sequential:
     return nn.Sequential(*(module for size in sizes for module in (linear(size, units), nn.SiLU())))
 
 
+def joined(parts: list[Tensor]) -> Tensor:
+    return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
+
+
 class Normalizer(nn.Module):
     """Scales a vector sensor by the mean and variance of all that it has been shown."""
 

@@ -31,7 +31,7 @@ class Recurrence(nn.Module):
         """
         if lengths is None:
             outputs, memory = self._run(features.unsqueeze(0), memory)
-            return outputs[0], memory
+            return outputs.squeeze(0), memory
         starts = np.cumsum(lengths) - lengths
         sequence = np.repeat(np.arange(len(lengths)), lengths)
         time = np.arange(len(features)) - starts[sequence]
@@ -48,4 +48,4 @@ class Recurrence(nn.Module):
         outputs, halves = self.lstm(
             inputs, (state[..., : self.width].contiguous(), state[..., self.width :].contiguous())
         )
-        return outputs, torch.cat(halves, dim=2)[0]
+        return outputs, torch.cat(halves, dim=2).squeeze(0)
