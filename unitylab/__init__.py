@@ -18,14 +18,17 @@ from unitylab.scenes.scene import Scene
 from unitylab.sources import open
 
 if TYPE_CHECKING:
+    from unitylab.envs.onnx_policy import OnnxPolicy
     from unitylab.training.bc import BC
     from unitylab.training.checkpoint import load
     from unitylab.training.cloning import Cloning
     from unitylab.training.curriculum import Curriculum, Lesson
     from unitylab.training.loop import train
     from unitylab.training.ppo import PPO
+    from unitylab.training.rewards.curiosity import Curiosity
     from unitylab.training.rewards.extrinsic import Extrinsic
     from unitylab.training.rewards.gail import GAIL
+    from unitylab.training.rewards.rnd import RND
     from unitylab.training.rewards.signal import RewardSignal
     from unitylab.training.sac import SAC
     from unitylab.training.settings import Memory, Network
@@ -40,6 +43,7 @@ __version__ = "0.1.0"
 _LAZY = {
     "PPO": "training.ppo",
     "SAC": "training.sac",
+    "OnnxPolicy": "envs.onnx_policy",
     "BC": "training.bc",
     "Cloning": "training.cloning",
     "Curriculum": "training.curriculum",
@@ -48,6 +52,8 @@ _LAZY = {
     "train": "training.loop",
     "Extrinsic": "training.rewards.extrinsic",
     "GAIL": "training.rewards.gail",
+    "Curiosity": "training.rewards.curiosity",
+    "RND": "training.rewards.rnd",
     "RewardSignal": "training.rewards.signal",
     "Memory": "training.settings",
     "Network": "training.settings",
@@ -65,12 +71,14 @@ __all__ = [
     "BC",
     "GAIL",
     "PPO",
+    "RND",
     "SAC",
     "ActionSpec",
     "ActionTuple",
     "BehaviorSpec",
     "Canvas",
     "Cloning",
+    "Curiosity",
     "Curriculum",
     "DecisionSteps",
     "DimensionProperty",
@@ -87,6 +95,7 @@ __all__ = [
     "Network",
     "ObservationSpec",
     "ObservationType",
+    "OnnxPolicy",
     "OutgoingMessage",
     "RawBytesChannel",
     "RewardSignal",

@@ -1,7 +1,6 @@
 """The twin against what Unity itself produced: a recording, and policies trained there."""
 
 import numpy as np
-import onnxruntime
 import pytest
 
 import unitylab as ul
@@ -29,22 +28,14 @@ def test_it_predicts_unitys_recording_one_decision_ahead(samples):
 
 
 @pytest.mark.parametrize(
-    ("scene", "model", "output", "least"),
+    ("scene", "model", "deterministic", "least"),
     [
-        ("3DBall", "3DBall_old.onnx", "deterministic_continuous_actions", 99),
-        ("3DBallHard", "3DBallHard.onnx", "continuous_actions", 95),  # it has only a sampled output
+        ("3DBall", "3DBall_old.onnx", True, 99),
+        ("3DBallHard", "3DBallHard.onnx", False, 95),  # it has only a sampled output
     ],
 )
-def test_policies_trained_in_unity_do_well_here(samples, scene, model, output, least):
-    onnxruntime.set_seed(0)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(str(samples / "models" / model), options)
-    (sensor,) = session.get_inputs()
-
-    def policy(decisions):
-        return session.run([output], {sensor.name: np.hstack(decisions.obs)})[0]
-
+def test_policies_trained_in_unity_do_well_here(samples, scene, model, deterministic, least):
+    policy = ul.OnnxPolicy(samples / "models" / model, deterministic)
     score = ul.rollout(ul.open(scene, agents=100), policy, episodes=100).mean_return
     print(f"{model}: {score:.1f}")
     assert score >= least
