@@ -39,7 +39,8 @@ class ObservationSpec:
     """One sensor. Images have the shape (channels, height, width).
 
     `stack` says how many frames the sensor holds, oldest first, and `labels` names the values of one frame.
-    Both are for display only.
+    A ray sensor lists its `ray_angles` in degrees, positive to the right; each ray's values are a one-hot of
+    the tag hit, a flag for a miss, and the distance as a fraction. All three are for display only.
     """
 
     shape: tuple[int, ...]
@@ -48,6 +49,7 @@ class ObservationSpec:
     name: str = ""
     labels: Sequence[str] = field(default=(), compare=False, kw_only=True)
     stack: int = field(default=1, compare=False, kw_only=True)
+    ray_angles: Sequence[float] = field(default=(), compare=False, kw_only=True)
 
     def __post_init__(self) -> None:
         shape = _sizes("A sensor's size", self.shape, 0)
@@ -59,6 +61,13 @@ class ObservationSpec:
             raise UsageError(
                 f"Sensor {self.name!r} has {shape[-1]} values in {self.stack} frame(s), "
                 f"but {len(self.labels)} labels. Give one label for each value of a frame."
+            )
+        object.__setattr__(self, "ray_angles", tuple(map(float, self.ray_angles)))
+        rays = len(self.ray_angles) * self.stack
+        if rays and (shape[-1] % rays or shape[-1] < 2 * rays):
+            raise UsageError(
+                f"Sensor {self.name!r} has {shape[-1]} values in {self.stack} frame(s), which "
+                f"{len(self.ray_angles)} rays cannot share. Each needs its tags, a miss flag and a distance."
             )
 
     @property

@@ -11,7 +11,10 @@ SCENES = {
     "Basic": "basic.Basic",
     "3DBall": "ball.Ball3D",
     "3DBallHard": "ball.Ball3DHard",
+    "Hallway": "hallway.Hallway",
+    "PushBlock": "push_block.PushBlock",
     "GridWorld": "gridworld.GridWorld",
+    "Maze": "maze.Maze",
 }
 
 
