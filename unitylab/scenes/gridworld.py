@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Mapping
 from types import SimpleNamespace
+from typing import ClassVar
 
 import numpy as np
 
@@ -40,8 +42,12 @@ class GridWorld(Scene):
     )
     default_agents = 9
     max_steps = 100
-    parameters = {"gridSize": 5, "numPlusGoals": 1, "numExGoals": 1}
-    limits = {"gridSize": (3, LARGEST), "numPlusGoals": (1, 4), "numExGoals": (1, 4)}
+    parameters: ClassVar[Mapping[str, float]] = {"gridSize": 5, "numPlusGoals": 1, "numExGoals": 1}
+    limits: ClassVar[Mapping[str, tuple[float, float]]] = {
+        "gridSize": (3, LARGEST),
+        "numPlusGoals": (1, 4),
+        "numExGoals": (1, 4),
+    }
 
     def setup(self) -> None:
         self.size = np.zeros(self.agents, np.int64)
@@ -51,7 +57,8 @@ class GridWorld(Scene):
         self._rows = np.arange(self.agents)
 
     def reset(self, agents: Array) -> None:
-        size, pluses, crosses = (self.params[name][agents, None].astype(int) for name in self.parameters)
+        names = ("gridSize", "numPlusGoals", "numExGoals")
+        size, pluses, crosses = (self.params[name][agents, None].astype(int) for name in names)
         # Shuffle the grid's cells. The agent takes the first, then come the pluses and the crosses.
         lots = self.uniform(agents, size=LARGEST**2) + (_RING.ravel() >= size)
         x, z = np.divmod(lots.argsort(1)[:, : 1 + (pluses + crosses).max()], LARGEST)

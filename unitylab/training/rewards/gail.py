@@ -65,7 +65,7 @@ class GAIL(LearnedSignal):
     def setup(self, spec: BehaviorSpec, seed: int, device: torch.device) -> None:
         require_fit("The demonstrations", self.demos.spec, "The behaviour", spec)
         super().setup(spec, seed, device)
-        self._senses.update([torch.from_numpy(sensor) for sensor in self._expert.frames.sensors])
+        self._normalize_by(self._expert.frames)
 
     def _build(self, spec: BehaviorSpec) -> nn.Module:
         self._body = Body(spec, self.network, extra=encoded_size(spec) + 1 if self.use_actions else 0)

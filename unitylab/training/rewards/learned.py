@@ -70,6 +70,9 @@ class LearnedSignal(RewardSignal):
     def _build(self, spec: BehaviorSpec) -> nn.Module:
         """Make the signal's networks, and return them as one module."""
 
+    def _normalize_by(self, frames: Frames) -> None:
+        self._senses.update([torch.from_numpy(sensor) for sensor in frames.sensors])
+
     def _inputs(self, frames: Frames) -> list[Tensor]:
         return self._senses(to_tensors(frames.sensors, self._device))
 
