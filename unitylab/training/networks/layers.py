@@ -52,26 +52,55 @@ class Normalizer(nn.Module):
         self.variance.clamp_(1e-12, 1e30)
 
 
+class ImageNormalizer(nn.Module):
+    """Subtracts the mean picture, so that what moves stands out from the background."""
+
+    mean: Tensor
+    variance: Tensor
+    count: Tensor
+    _LOOKED_AT = 256  # pictures in each update
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(shape))
+        self.register_buffer("variance", torch.ones(()))  # one for all pixels, as most never change
+        self.register_buffer("count", torch.zeros((), dtype=torch.int64))
+
+    def forward(self, images: Tensor) -> Tensor:
+        return (images - self.mean).div_(self.variance.sqrt())
+
+    def update(self, images: Tensor) -> None:
+        images = as_floats(images[:: 1 + len(images) // self._LOOKED_AT])
+        self.count += len(images)
+        share = len(images) / int(self.count)
+        self.mean.lerp_(images.mean(0), share)
+        self.variance.lerp_((images - self.mean).square_().mean(), share).clamp_(min=1e-3)
+
+
+def as_floats(sensor: Tensor) -> Tensor:
+    return sensor.float().div_(255) if sensor.dtype == torch.uint8 else sensor
+
+
 class Senses(nn.Module):
-    """Turns sensors as stored into network inputs: bytes become 0 to 1, and vectors may be normalised."""
+    """Turns sensors as stored into network inputs: bytes become 0 to 1, and they may be normalised."""
 
     def __init__(self, spec: BehaviorSpec, normalize: bool | None) -> None:
         super().__init__()
         self.normalizers = nn.ModuleDict(
             {
-                str(index): Normalizer(sensor.shape[0])
+                str(index): ImageNormalizer(sensor.shape) if sensor.is_image else Normalizer(sensor.shape[0])
                 for index, sensor in enumerate(spec.observation_specs)
-                if normalize and len(sensor.shape) == 1 and sensor.shape[0]
+                if normalize and len(sensor.shape) in (1, 3) and all(sensor.shape)
             }
         )
 
     def forward(self, sensors: list[Tensor]) -> list[Tensor]:
-        inputs = [sensor / 255 if sensor.dtype == torch.uint8 else sensor for sensor in sensors]
+        inputs = [as_floats(sensor) for sensor in sensors]
         for index, normalizer in self.normalizers.items():
             inputs[int(index)] = normalizer(inputs[int(index)])
         return inputs
 
     def update(self, sensors: list[Tensor]) -> None:
         for index, normalizer in self.normalizers.items():
-            assert isinstance(normalizer, Normalizer)
+            assert isinstance(normalizer, Normalizer | ImageNormalizer)
             normalizer.update(sensors[int(index)].to(normalizer.mean.device))
