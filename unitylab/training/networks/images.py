@@ -55,7 +55,7 @@ class ConvNet(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         for convolution in self.convolutions:
-            images = leaky_relu(convolution(images.contiguous(memory_format=torch.channels_last)))
+            images = leaky_relu(convolution(images))  # converting to channels-last costs more than it saves
         return leaky_relu(self.dense(images.reshape(-1, self.dense.in_features)))
 
 
