@@ -17,6 +17,7 @@ import numpy as np
 import torch
 
 from unitylab.data.actions import ActionTuple
+from unitylab.data.columns import Array
 from unitylab.data.episodes import Episodes, split_episodes, trajectories_of
 from unitylab.data.errors import FileFormatError, UsageError
 from unitylab.data.files import replacing
@@ -31,6 +32,7 @@ from unitylab.training.settings import Memory, Network, Settings
 
 VERSION = 1
 _MANIFEST = "unitylab.json"
+_PICKLE_STARTS = [bytes([0x80, protocol]) for protocol in range(2, 6)]
 # Their names and fields are part of the format. To change one, raise VERSION and migrate in `read_archive`.
 _TYPES: dict[str, Any] = {
     kind.__name__: kind
@@ -53,20 +55,30 @@ def write_archive(path: str | os.PathLike[str], tree: Any) -> None:
 
 def read_archive(path: Path) -> Any:
     """Damage shows as one of many built-in errors, which `checkpoint.load` words for the user."""
+    with path.open("rb") as file:
+        if file.read(2) in _PICKLE_STARTS:
+            raise _pickle_error(path)
     with zipfile.ZipFile(path) as archive:
-        if any(name.endswith("data.pkl") for name in archive.namelist()):
-            raise FileFormatError(
-                f"{path} is a PyTorch pickle, such as ML-Agents' checkpoint.pt, and opening it could run "
-                "code. To use that policy, pass the .onnx file of the same run to ul.OnnxPolicy."
-            )
-        if sum(member.file_size for member in archive.infolist()) > path.stat().st_size:
+        members, size = archive.infolist(), path.stat().st_size
+        if any(member.filename.endswith((".pkl", ".pth")) for member in members):
+            raise _pickle_error(path)
+        if any(member.compress_type != zipfile.ZIP_STORED for member in members):
+            raise ValueError("it is compressed")
+        if sum(max(member.file_size, member.compress_size) for member in members) > size:
             raise ValueError("it claims to hold more than its size")
         manifest = json.loads(archive.read(_MANIFEST))
         if manifest["version"] > VERSION:
             raise FileFormatError(
                 f"{path} has format version {manifest['version']}. Upgrade unitylab to open it."
             )
-        return _decode(manifest["tree"], archive, set())
+        return _Reader(archive, size).decode(manifest["tree"])
+
+
+def _pickle_error(path: Path) -> FileFormatError:
+    return FileFormatError(
+        f"{path} holds a pickle, as ML-Agents' checkpoint.pt does, and opening it could run code. "
+        "To use that policy, pass the .onnx file of the same run to ul.OnnxPolicy."
+    )
 
 
 def _encode(node: Any, arrays: list[Any], place: str) -> Any:
@@ -109,24 +121,51 @@ def _encode(node: Any, arrays: list[Any], place: str) -> Any:
     )
 
 
-def _decode(node: Any, archive: zipfile.ZipFile, arrays_read: set[int]) -> Any:
-    if isinstance(node, list):
-        return [_decode(item, archive, arrays_read) for item in node]
-    if not isinstance(node, dict):
-        return node
-    if "$" not in node:
-        return {key: _decode(value, archive, arrays_read) for key, value in node.items()}
-    match node["$"], _decode(node["of"], archive, arrays_read):
-        case "array", [number, dtype, shape] if number not in arrays_read:
-            arrays_read.add(number)  # once each, so that a small file cannot fill the memory
-            return np.frombuffer(archive.read(f"arrays/{number:d}"), dtype).reshape(shape).copy()
-        case "tensor", array:
-            return torch.from_numpy(array)
-        case "Episodes", [spec, name, runs]:
-            return Episodes(split_episodes(spec, runs, None), spec, name)
-        case "tuple", items:
-            return tuple(items)
-        case "pairs", pairs:
-            return dict(pairs)
-        case kind, fields:
-            return _TYPES[kind](**fields)
+class _Reader:
+    """Undoes `_encode`, believing no size that the file's own bytes do not back."""
+
+    def __init__(self, archive: zipfile.ZipFile, size: int) -> None:
+        self._archive, self._size = archive, size
+        self._arrays_read: set[int] = set()
+
+    def decode(self, node: Any) -> Any:
+        if isinstance(node, list):
+            return [self.decode(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        if "$" not in node:
+            return {key: self.decode(value) for key, value in node.items()}
+        match node["$"], self.decode(node["of"]):
+            case "array", [number, dtype, shape]:
+                return self._array(number, dtype, shape)
+            case "tensor", array:
+                return torch.from_numpy(array)
+            case "Episodes", [spec, name, runs]:
+                _check_recording(spec, runs)
+                return Episodes(split_episodes(spec, runs, None), spec, name)
+            case "tuple", items:
+                return tuple(items)
+            case "pairs", pairs:
+                return dict(pairs)
+            case kind, fields:
+                return _TYPES[kind](**fields)
+
+    def _array(self, number: int, dtype: str, shape: list[int]) -> Array:
+        # An array with no columns takes no bytes, however many rows it claims.
+        if number in self._arrays_read or (shape and shape[0] > self._size):
+            raise ValueError("it claims to hold more than its size")
+        self._arrays_read.add(number)
+        return np.frombuffer(self._archive.read(f"arrays/{number:d}"), dtype).reshape(shape).copy()
+
+
+def _check_recording(spec: BehaviorSpec, runs: Trajectories) -> None:
+    lengths, moves = runs.lengths.tolist(), runs.moves
+    steps, frames = sum(lengths), sum(lengths) + len(lengths)
+    columns = [moves.reward, *moves.terms.values(), *moves.original_terms.values()]
+    shapes = [(frames, *sensor.shape) for sensor in spec.observation_specs]
+    if (
+        min(lengths) < 1
+        or any(column.shape != (steps,) for column in columns)
+        or [sensor.shape for sensor in runs.frames.sensors] != shapes
+    ):
+        raise ValueError("its demonstrations do not have the sizes that it claims")

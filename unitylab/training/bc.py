@@ -58,6 +58,7 @@ class BC(Model):
         self.actor.senses.update([torch.from_numpy(sensor) for sensor in self._lessons.frames.sensors])
         self._optimizer = Adam(self.actor.parameters(), "cloning")
         self._minibatches: list[Minibatch] = []  # the rest of this pass
+        self._pass = (0, 1)  # the seed and batch size that dealt it
 
     def train(self, steps: int) -> None:
         """Learn from `steps` more samples."""
@@ -81,13 +82,16 @@ class BC(Model):
 
     def _gradient_step(self) -> float:
         if not self._minibatches:
-            size = self.hyperparameters.batch_size
-            self._minibatches = deal(self._lessons.lengths, size, self.network.memory, self._rng)
+            self._deal(int(self._rng.integers(2**63)), self.hyperparameters.batch_size)
         minibatch = self._minibatches.pop()
         loss = cloning_loss(self.actor, self._lessons, minibatch, self._rng)
         self._optimizer.minimize(loss, self._learning_rate())
         self.steps += len(minibatch.rows)
         return loss.item()
+
+    def _deal(self, seed: int, batch_size: int) -> None:
+        self._pass, rng = (seed, batch_size), np.random.default_rng(seed)
+        self._minibatches = deal(self._lessons.lengths, batch_size, self.network.memory, rng)
 
     @torch.no_grad()
     def _exam_results(self) -> dict[str, float]:
@@ -120,11 +124,20 @@ class BC(Model):
             )
         return summary
 
+    def _shared_with_forks(self) -> list[object]:
+        return [self.demos, self._lessons, self._exam]
+
     def _stateful(self) -> dict[str, Any]:
         return {**super()._stateful(), "optimizer": self._optimizer}
 
     def _state(self) -> dict[str, Any]:
-        return {**super()._state(), "demos": self.demos}
+        return {**super()._state(), "demos": self.demos, "pass": self._pass, "left": len(self._minibatches)}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        if state["left"]:
+            self._deal(*state["pass"])
+            del self._minibatches[state["left"] :]
 
 
 def _agreement(guess: ActionTuple, shown: ActionTuple) -> float:

@@ -109,6 +109,7 @@ def _rebuild(
             f"The signals could not take back their saved state ({error!r:.200}). Pass signals that are "
             "made as they were when the model was saved."
         ) from error
+    model._rng.bit_generator.state = state["random"]  # setting them up drew from it
     return model
 
 

@@ -71,26 +71,34 @@ class Cloner:
     """One model's progress with its `Cloning`."""
 
     def __init__(
-        self, cloning: Cloning, actor: Actor, memory: Memory | None, rng: np.random.Generator
+        self, cloning: Cloning, actor: Actor, memory: Memory | None, rng: np.random.Generator, steps: int
     ) -> None:
         require_fit("The demonstrations", cloning.demos.spec, "The behaviour", actor.spec)
         self.cloning, self._actor, self._memory, self._rng = cloning, actor, memory, rng
-        self._expert = expert_trajectories(cloning.demos)
-        self.optimizer = Adam(actor.parameters(), "cloning")
+        self._started_at = steps  # fading counts from here, so cloning can be added to a trained model
+        self.expert = expert_trajectories(cloning.demos)
+        self._optimizer = Adam(actor.parameters(), "cloning")
         self.minibatches: list[Minibatch] = []  # still to be learned in this update
         self._learning_rate = 0.0
 
     def plan(self, steps: int, learning_rate: float, batch_size: int) -> None:
         """Deal the minibatches that follow one of the learner's updates."""
         settings = self.cloning.settings
-        progress = steps / settings.steps if settings.steps else 0.0
+        progress = (steps - self._started_at) / settings.steps if settings.steps else 0.0
         self._learning_rate = scheduled("linear", settings.strength * learning_rate, 0.0, progress)
         size = settings.batch_size or batch_size
         most = max(1, settings.samples_per_update // size) if settings.samples_per_update else None
         for _ in range(settings.num_epoch if self._learning_rate else 0):
-            self.minibatches += deal(self._expert.lengths, size, self._memory, self._rng)[:most]
+            self.minibatches += deal(self.expert.lengths, size, self._memory, self._rng)[:most]
 
     def step(self) -> dict[str, float]:
-        loss = cloning_loss(self._actor, self._expert, self.minibatches.pop(), self._rng)
-        self.optimizer.minimize(loss, self._learning_rate)
+        loss = cloning_loss(self._actor, self.expert, self.minibatches.pop(), self._rng)
+        self._optimizer.minimize(loss, self._learning_rate)
         return {"loss/cloning": loss.item()}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"optimizer": self._optimizer.state_dict(), "started_at": self._started_at}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._optimizer.load_state_dict(state["optimizer"])
+        self._started_at = state["started_at"]

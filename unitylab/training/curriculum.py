@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import pydantic
 from pydantic import Field
 
-from unitylab.data.errors import UsageError
+from unitylab.data.errors import UsageError, unknown_name
 from unitylab.data.samplers import Sampler, checked_config
 from unitylab.data.summary import Summarised, Summary
 from unitylab.training.settings import Settings
@@ -52,9 +52,11 @@ class Curriculum(Summarised):
         self.lesson_numbers = dict.fromkeys(self.lessons, 0)  # from 0; set one to skip ahead or go back
         self._smoothed = dict.fromkeys(self.lessons, 0.0)
         self._returns: dict[str, deque[float]] = {}  # by behaviour, since the last advance
+        self._tried_on: object = None  # the environment that has accepted every lesson
 
     @property
     def current(self) -> dict[str, Lesson]:
+        self._check_numbers()
         return {name: lessons[self.lesson_numbers[name]] for name, lessons in self.lessons.items()}
 
     @property
@@ -71,6 +73,23 @@ class Curriculum(Summarised):
             name: f"{self.describe(name)} (last: {len(self.lessons[name]) - 1})" for name in self.lessons
         }
         return Summary("Curriculum", places)
+
+    def _check_numbers(self) -> None:
+        """People set `lesson_numbers` by hand."""
+        for name, number in self.lesson_numbers.items():
+            if name not in self.lessons:
+                raise unknown_name("parameter of the curriculum", name, self.lessons)
+            if not (isinstance(number, int) and 0 <= number < len(self.lessons[name])):
+                raise UsageError(f"{name!r} has lessons 0 to {len(self.lessons[name]) - 1}, not {number!r}.")
+
+    def _place(self) -> dict[str, Any]:
+        returns = {behavior: list(recent) for behavior, recent in self._returns.items()}
+        return {"lesson_numbers": self.lesson_numbers, "smoothed": self._smoothed, "returns": returns}
+
+    def _resume(self, place: dict[str, Any]) -> None:
+        self.lesson_numbers, self._smoothed = place["lesson_numbers"], place["smoothed"]
+        for behavior, returns in place["returns"].items():
+            self._hear(behavior, returns)
 
     def _hear(self, behavior: str, returns: Iterable[float]) -> None:
         if behavior not in self._returns:

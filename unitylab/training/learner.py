@@ -78,7 +78,7 @@ class Learner(Model, abc.ABC):
     def cloning(self, cloning: Cloning | Demos | None) -> None:
         if cloning is not None and not isinstance(cloning, Cloning):
             cloning = Cloning(cloning)
-        self._cloner = Cloner(cloning, self.actor, self.network.memory, self._rng) if cloning else None
+        self._cloner = cloning and Cloner(cloning, self.actor, self.network.memory, self._rng, self.steps)
 
     @property
     def curriculum(self) -> Curriculum | None:
@@ -150,7 +150,11 @@ class Learner(Model, abc.ABC):
     # Learning.
 
     def _is_due(self) -> bool:
-        return self._steps_until_update() <= 0 or bool(self._cloner and self._cloner.minibatches)
+        return self._steps_until_update() <= 0 or self._is_cloning()
+
+    def _is_cloning(self) -> bool:
+        """Whether an update was interrupted after its own learning, with cloning still to do."""
+        return bool(self._cloner and self._cloner.minibatches)
 
     def _updating(self) -> Job[None]:
         """One update, then any cloning, then its record in the history."""
@@ -167,7 +171,7 @@ class Learner(Model, abc.ABC):
 
     def _learning_and_cloning(self) -> Job[None]:
         cloner = self._cloner
-        if not (cloner and cloner.minibatches):
+        if not self._is_cloning():
             yield from self._learning()
             if cloner:
                 cloner.plan(self.steps, self.hyperparameters.learning_rate, self.hyperparameters.batch_size)
@@ -190,10 +194,13 @@ class Learner(Model, abc.ABC):
     def _note_terms(self, runs: Trajectories) -> None:
         self._scoreboard.note({f"term/{name}": values.mean() for name, values in runs.moves.terms.items()})
 
-    # Saving.
+    # Forking and saving.
+
+    def _shared_with_forks(self) -> list[object]:
+        return [self._cloner.cloning, self._cloner.expert] if self._cloner else []
 
     def _stateful(self) -> dict[str, Any]:
-        cloning = {"cloning_optimizer": self._cloner.optimizer} if self._cloner else {}
+        cloning = {"cloner": self._cloner} if self._cloner else {}
         return {**super()._stateful(), **cloning}
 
     def _state(self) -> dict[str, Any]:
@@ -204,12 +211,11 @@ class Learner(Model, abc.ABC):
             "heads": self._signal_heads()[0].names,
             "cloning": cloning and {"demos": cloning.demos, "settings": dict(cloning.settings)},
             "curriculum": curriculum and curriculum.lessons,
-            "lesson_numbers": curriculum and curriculum.lesson_numbers,
+            "place_in_curriculum": curriculum and curriculum._place(),
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
         self._match_heads(state["heads"])
-        self.rewards.restore(state["signals"])
         if self.curriculum:
-            self.curriculum.lesson_numbers.update(state["lesson_numbers"])
+            self.curriculum._resume(state["place_in_curriculum"])
         super()._restore(state)

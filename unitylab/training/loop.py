@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 from unitylab._display import progress
 from unitylab.data.errors import UsageError, warn, whole_number
 from unitylab.data.names import behavior_key
-from unitylab.envs.environment import stepper_of
+from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.jobs import Job, run
 from unitylab.envs.stepper import Stepper
+from unitylab.training.curriculum import Curriculum
 from unitylab.training.tensors import threads_for
 
 if TYPE_CHECKING:
@@ -76,6 +77,8 @@ def collecting(model: Learner, train_mode: bool | None) -> Job[None]:
     wanted = model._steps_until_update()
     with driving([model], train_mode) as stepper, progress("Collecting", wanted, "steps") as shown:
         yield from setting_lessons(stepper, [model])
+        if model._is_cloning():
+            yield from model._updating()
         while model._steps_until_update() > 0:
             yield from gathering(stepper, [model], [model])
             shown.update(wanted - max(0, model._steps_until_update()), real_time=not stepper.train_mode)
@@ -118,11 +121,33 @@ def gathering(stepper: Stepper, models: Sequence[Learner], recording: Collection
 
 def setting_lessons(stepper: Stepper, models: Sequence[Learner]) -> Job[None]:
     """If the environment is not at the current lessons, start it afresh there."""
-    config = {
-        name: value for model in models if model.curriculum for name, value in model.curriculum.config.items()
-    }
+    curricula = [model.curriculum for model in models if model.curriculum]
+    config = {name: value for curriculum in curricula for name, value in curriculum.config.items()}
+    if len(config) < sum(len(curriculum.lessons) for curriculum in curricula):
+        raise UsageError(
+            "Two of these models have lessons for the same parameter. Give them to one model; "
+            "Lesson(behavior=…) says whose returns count."
+        )
+    for curriculum in curricula:
+        _rehearse(curriculum, stepper.env, [model.behavior for model in models])
     if not config.items() <= stepper.env.parameters.items():
         yield from stepper.resetting(config)
+
+
+def _rehearse(curriculum: Curriculum, env: Environment, behaviors: list[str]) -> None:
+    """Let a lesson that cannot be given fail now, and not when its turn comes."""
+    before = {} if curriculum._tried_on is env else dict(env.parameters)
+    for parameter, lessons in curriculum.lessons.items():
+        for lesson in lessons:
+            if lesson.behavior:
+                behavior_key(behaviors, lesson.behavior)
+        if parameter in before:  # otherwise it could not be put back
+            try:
+                for lesson in lessons:
+                    env.on_parameters({parameter: lesson.value})
+            finally:
+                env.on_parameters({parameter: before[parameter]})
+    curriculum._tried_on = env  # once is enough: a player restarts a sampler whenever it is sent
 
 
 def _advancing_lessons(

@@ -14,7 +14,7 @@ from unitylab.data.actions import ActionTuple
 from unitylab.data.episodes import Episodes
 from unitylab.data.errors import UsageError, warn, whole_number
 from unitylab.data.history import History, Mark
-from unitylab.data.names import behavior_key
+from unitylab.data.names import bare_name, behavior_key
 from unitylab.data.protocols import Policy
 from unitylab.data.specs import BehaviorSpec, fits, require_fit
 from unitylab.data.steps import DecisionSteps
@@ -23,6 +23,7 @@ from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.rollout import rollout
 from unitylab.training.acting import ActorPolicy
 from unitylab.training.archive import write_archive
+from unitylab.training.export import export_actor
 from unitylab.training.networks.actor import Actor
 from unitylab.training.schedules import scheduled
 from unitylab.training.settings import Hyperparameters, Network
@@ -74,7 +75,9 @@ class Model(Summarised):
     def env(self, env: Environment) -> None:
         specs = stepper_of(env).specs
         fitting = [key for key, spec in specs.items() if fits(spec, self.spec)]
-        key = self.behavior if self.behavior in specs else behavior_key(fitting or list(specs)[:1], None)
+        namesakes = [key for key in fitting if bare_name(key) == bare_name(self.behavior)]
+        candidates = [self.behavior] if self.behavior in specs else namesakes or fitting or list(specs)[:1]
+        key = behavior_key(candidates, None)
         require_fit("The model", self.spec, key, specs[key])
         self._env, self.behavior, self._told_of_reopening = env, key, False
 
@@ -107,11 +110,15 @@ class Model(Summarised):
 
     def fork(self: M) -> M:
         """A twin on the same environment, which from here on learns by itself."""
-        return copy.deepcopy(self)
+        return copy.deepcopy(self, {id(part): part for part in self._shared_with_forks()})
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write all that `ul.load` needs to go on learning, as one file with no code in it."""
         write_archive(path, self._state())
+
+    def export_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Write the policy as a model for Unity, after checking that it acts as this one does."""
+        export_actor(self.actor, path)
 
     def summary(self) -> Summary:
         facts = {
@@ -162,6 +169,10 @@ class Model(Summarised):
         speed = (self.steps - before["steps"]) / seconds
         totals = {"steps": self.steps, "seconds": before["seconds"] + seconds, "steps_per_second": speed}
         self.history.records.append({**totals, **figures})
+
+    def _shared_with_forks(self) -> list[object]:
+        """What is large and never changed."""
+        return []
 
     def _stateful(self) -> dict[str, Any]:
         """The parts that have a `state_dict`, by their names in a save."""

@@ -61,7 +61,9 @@ class Replay:
             self.rows = resized(kept, min(capacity, 2 * (len(kept) + len(new))))
         put(self.rows, (self._written + np.arange(len(new))) % len(self.rows), new)
         self._written += len(new)
-        self._starts = np.flatnonzero(self.rows.sequence_length)
+        starts = np.flatnonzero(self.rows.sequence_length)
+        # Oldest first, so that a loaded buffer, whose ring begins elsewhere, gives the same samples.
+        self._starts = np.roll(starts, -np.searchsorted(starts, self._written % len(self.rows)))
         self._transitions = int(self.rows.sequence_length.sum())
 
     def oldest_first(self, most: int) -> ReplayRows:

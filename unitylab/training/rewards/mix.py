@@ -116,7 +116,8 @@ class RewardMix(MutableSequence[RewardSignal]):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> RewardMix:
         twin = RewardMix(self._spec, self._device, copy.deepcopy(self._rng, memo))
-        twin._signals = [copy_signal(signal) for signal in self._signals]
+        memo[id(self)] = twin
+        twin._signals = [copy_signal(signal, memo) for signal in self._signals]
         twin._known = [weakref.ref(signal) for signal in twin._signals]
         return twin
 
@@ -175,7 +176,9 @@ def checked_signals(signals: Iterable[RewardSignal] | RewardSignal) -> list[Rewa
     return chosen
 
 
-def copy_signal(signal: RewardSignal) -> RewardSignal:
+def copy_signal(signal: RewardSignal, memo: dict[int, Any] | None = None) -> RewardSignal:
     """A signal that has learned the same so far. Recordings are shared, not copied."""
     shared = (value for value in vars(signal).values() if isinstance(value, Episodes | Trajectories))
-    return copy.deepcopy(signal, {id(value): value for value in shared})
+    memo = {} if memo is None else memo
+    memo |= {id(value): value for value in shared}
+    return copy.deepcopy(signal, memo)
