@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from unitylab.training.checkpoint import load
     from unitylab.training.cloning import Cloning
     from unitylab.training.curriculum import Curriculum, Lesson
+    from unitylab.training.export import export_onnx
     from unitylab.training.loop import train
     from unitylab.training.ppo import PPO
     from unitylab.training.rewards.curiosity import Curiosity
@@ -44,6 +45,7 @@ _LAZY = {
     "PPO": "training.ppo",
     "SAC": "training.sac",
     "OnnxPolicy": "envs.onnx_policy",
+    "export_onnx": "training.export",
     "BC": "training.bc",
     "Cloning": "training.cloning",
     "Curriculum": "training.curriculum",
@@ -107,6 +109,7 @@ __all__ = [
     "UnityLabError",
     "UnityLabWarning",
     "close_all",
+    "export_onnx",
     "inspect",
     "load",
     "load_demo",
