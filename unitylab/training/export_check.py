@@ -65,9 +65,8 @@ def _compare(results: dict[str, Array], brain: Brain, feed: dict[str, Array]) ->
         pairs.append((name, results[name], thought.likeliest))
     if thought.memory is not None:
         pairs.append(("recurrent_out", results["recurrent_out"][:, 0], thought.memory))
-    for index, logits in enumerate(
-        branches
-    ):  # by the chosen option's logit, since a near tie may go either way
+    # Choices are compared by their logits, since a near tie may go either way.
+    for index, logits in enumerate(branches):
         name = "deterministic_discrete_actions"
         chosen = np.take_along_axis(logits.numpy(), results[name][:, index, None], axis=1)
         pairs.append((name, chosen, logits.amax(1, keepdim=True)))
@@ -76,5 +75,6 @@ def _compare(results: dict[str, Array], brain: Brain, feed: dict[str, Array]) ->
             raise UsageError(f"The network gives NaN or infinity for {name}. {_REMEDY}")
         if given.shape != expected.shape or not np.allclose(given, expected.numpy(), _TOLERANCE, _TOLERANCE):
             raise UsageError(
-                f"The exported graph and the network disagree on {name}, in a batch of {len(expected)}. {_REMEDY}"
+                f"The exported graph and the network disagree on {name}, in a batch of {len(expected)}. "
+                + _REMEDY
             )

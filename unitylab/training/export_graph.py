@@ -133,8 +133,9 @@ def _trace(brain: Brain) -> bytes:
     except UnityLabError:
         raise
     except RuntimeError as error:
+        cause = str(error).partition(". ")[0]  # the rest advises another opset
         raise UsageError(
-            f"The network cannot be written in ONNX opset {OPSET}, which Unity needs: {error!s:.300}\n"
+            f"The network cannot be written in ONNX opset {OPSET}, which Unity needs: {cause:.300}.\n"
             "Replace that operation with simpler ones."
         ) from error
     return file.getvalue()

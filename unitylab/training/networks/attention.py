@@ -31,6 +31,7 @@ class EntityAttention(nn.Module):
         self.embeddings = nn.ModuleList(linear(sensor.shape[1], SIZE) for sensor in sensors)
         self.context = linear(context, SIZE) if context else None
         self.query, self.key, self.value = (linear(SIZE, SIZE) for _ in range(3))
+        self.key.register_parameter("bias", None)  # it would shift all scores alike, which softmax ignores
         self.output = linear(SIZE, SIZE, gain=0.5)
 
     def forward(self, lists: list[Tensor], context: Tensor | None) -> Tensor:
