@@ -38,12 +38,19 @@ def gail_alone(recording: str, rows: int | None = None) -> Callable[..., Any]:
     return make
 
 
+def exploring(signal: Callable[[], ul.RewardSignal]) -> Callable[..., Any]:
+    return lambda env, seed: ul.PPO(env, seed=seed, rewards=[ul.Extrinsic(), signal()])
+
+
 TASKS = [
     Task("PPO, Basic", "Basic", 1, 10_000, 0.93),
     Task("PPO, 3DBall, 12 agents", "3DBall", 12, 48_000, 95),
     Task("PPO, 3DBall, 128 agents", "3DBall", 128, 48_000, 95),
     Task("GAIL alone, Unity's 3DBall recording", "3DBall", 12, 100_000, 90, gail_alone("Expert3DBall.demo")),
     Task("GAIL alone, its first 20 rows", "3DBall", 12, 100_000, 90, gail_alone("Expert3DBall.demo", 20)),
+    Task("Curiosity, Maze", "Maze", 32, 50_000, 10, exploring(ul.Curiosity)),
+    Task("RND, Maze", "Maze", 32, 50_000, 10, exploring(ul.RND)),
+    Task("Plain PPO, Maze (expected to fail)", "Maze", 32, 50_000, 10),
 ]
 
 

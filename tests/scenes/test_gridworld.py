@@ -4,6 +4,9 @@ import pytest
 import unitylab as ul
 from unitylab.scenes.gridworld import CROSS, EMPTY, LARGEST, PLUS, GridWorld
 from unitylab.views.pictures import to_image
+from unitylab.wire.demo_file import parse_demo
+from unitylab.wire.observations import read_sensor
+from unitylab.wire.records import decode_records
 
 STAY, UP, DOWN, LEFT, RIGHT = range(5)
 # Floor, wall, plus, cross and agent, as Unity's camera shows them.
@@ -90,7 +93,12 @@ def test_the_picture_shows_the_target_beside_the_grid(target, color):
 
 
 def test_it_redraws_every_frame_of_unitys_recording(samples):
-    frames = np.concatenate([one.obs[0] for one in ul.load_demo(samples / "demos/ExpertGridWorld.demo")])
+    # Read record by record, since load_demo leaves out the last one, which no action follows.
+    infos = [
+        one.agent_info for one in parse_demo((samples / "demos/ExpertGridWorld.demo").read_bytes()).records
+    ]
+    camera = read_sensor(infos[0].observations[0], channels_last=True)
+    (frames,) = decode_records(infos, [camera], GridWorld.spec.action_spec).frames.floats()
     errors = []
     for frame in frames:
         seen = classes(frame)

@@ -14,6 +14,7 @@ from unitylab.scenes.grids import MOVES, WALKING, best_moves
 from unitylab.scenes.scene import Scene
 from unitylab.scenes.solids import AGENT_BLUE, BACKDROP, FEATURES, HEADBAND, lit
 
+GOAL_REWARD = 10.0
 PLAN = """
 ###########
 #.......#G#
@@ -37,7 +38,8 @@ class Maze(Scene):
     spec = BehaviorSpec(
         [ObservationSpec((len(_CELLS),), name="Cell", labels=[f"at ({x}, {z})" for x, z in _CELLS])], WALKING
     )
-    max_steps = 40
+    default_agents = 32
+    max_steps = 60
 
     def setup(self) -> None:
         self.position = np.zeros((self.agents, 2), np.int64)
@@ -56,7 +58,7 @@ class Maze(Scene):
         wanted = self.position + MOVES[actions.discrete[:, 0]]
         self.position = np.where(WALLS[tuple(wanted.T)][:, None], self.position, wanted)
         arrived = (self.position == GOAL).all(1)
-        return {"goal": arrived}, arrived
+        return {"goal": GOAL_REWARD * arrived}, arrived
 
     def expert(self) -> Array:
         return _BEST_MOVES[tuple(self.position.T)][:, None]
@@ -68,7 +70,7 @@ class Maze(Scene):
         for x, z in _CELLS:
             canvas.rectangle(x, z, 1.02, 1.02, _WALKED if agent.visited[x, z] else _FLOOR)
         canvas.circle(GOAL[0], GOAL[1], 0.42, _GOAL_GREEN)
-        canvas.text(GOAL[0], GOAL[1], "+1", lit(FEATURES, 1), 0.45)
+        canvas.text(GOAL[0], GOAL[1], f"+{GOAL_REWARD:g}", lit(FEATURES, 1), 0.36)
         x, z = agent.position
         canvas.rectangle(x, z, 0.76, 0.76, lit(AGENT_BLUE, 1))
         canvas.rectangle(x, z + 0.23, 0.76, 0.11, lit(HEADBAND, 1))

@@ -31,10 +31,10 @@ class Curiosity(LearnedSignal):
     def __init__(
         self,
         *,
-        strength: float = 0.02,
+        strength: float = 0.2,
         gamma: float = 0.99,
         network: Network | None = None,
-        learning_rate: float = 3e-4,
+        learning_rate: float = 2e-3,
     ) -> None:
         super().__init__(strength, gamma, network, learning_rate)
 

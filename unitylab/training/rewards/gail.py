@@ -19,6 +19,7 @@ from unitylab.data.transitions import Transitions
 from unitylab.training.demos import Demos, as_episodes, expert_trajectories
 from unitylab.training.networks.body import Body
 from unitylab.training.networks.layers import linear
+from unitylab.training.rewards.bottleneck import CODE_SIZE, Bottleneck
 from unitylab.training.rewards.learned import LearnedSignal, encoded_size
 from unitylab.training.settings import Network
 from unitylab.training.tensors import to_tensor
@@ -37,6 +38,7 @@ class GAIL(LearnedSignal):
 
     A reward that is always "positive" makes long episodes pay, and a "negative" one short episodes. By
     default `sign` is negative when the demonstrations end by reaching something, and positive otherwise.
+    `use_vail` limits how much D can take in, which makes it slower to outrun the policy.
     """
 
     def __init__(
@@ -45,6 +47,7 @@ class GAIL(LearnedSignal):
         use_actions: bool = True,
         *,
         sign: Sign | None = None,
+        use_vail: bool = False,
         gradient_penalty: float = 2.0,
         strength: float = 1.0,
         gamma: float = 0.99,
@@ -54,11 +57,8 @@ class GAIL(LearnedSignal):
         super().__init__(strength, gamma, network, learning_rate)
         if sign not in (None, *_SIGNS):
             raise unknown_name("sign", sign, _SIGNS)
-        self.demos, self.use_actions, self.gradient_penalty = (
-            as_episodes(demos),
-            use_actions,
-            gradient_penalty,
-        )
+        self.demos, self.gradient_penalty = as_episodes(demos), gradient_penalty
+        self.use_actions, self.use_vail = use_actions, use_vail
         self.sign: Sign = sign or ("negative" if end_by_reaching(self.demos) else "positive")
         self._expert = expert_trajectories(self.demos)
 
@@ -69,8 +69,9 @@ class GAIL(LearnedSignal):
 
     def _build(self, spec: BehaviorSpec) -> nn.Module:
         self._body = Body(spec, self.network, extra=encoded_size(spec) + 1 if self.use_actions else 0)
-        self._head = linear(self._body.size, 1, gain=0.2)
-        return nn.ModuleList([self._body, self._head])
+        self._bottleneck = Bottleneck(self._body.size) if self.use_vail else None
+        self._head = linear(CODE_SIZE if self._bottleneck else self._body.size, 1, gain=0.2)
+        return nn.ModuleList([self._body, self._head, *([self._bottleneck] if self._bottleneck else [])])
 
     @torch.no_grad()
     def reward(self, batch: Transitions) -> ArrayLike:
@@ -84,18 +85,26 @@ class GAIL(LearnedSignal):
         shown = self._expert.transitions(self._rng.integers(len(self._expert), size=len(batch)))
         expert, policy = self._evidence(shown), self._evidence(batch)
         both = [torch.cat(pair) for pair in zip(expert, policy, strict=True)]
-        expert_logits, policy_logits = self._logits(both).chunk(2)
+        codes = self._codes(both)
+        expert_logits, policy_logits = self._head(self._blurred(codes)).chunk(2)
 
-        loss = (
-            softplus(-expert_logits) + softplus(policy_logits)
-        ).mean()  # -ln D(expert) - ln(1 - D(policy))
-        penalty = self.gradient_penalty * self._steepness(expert, policy) if self.gradient_penalty else 0
-        self._optimizer.minimize(loss + penalty, self.learning_rate)
-        return {
+        # -ln D(expert) - ln(1 - D(policy))
+        loss = (softplus(-expert_logits) + softplus(policy_logits)).mean()
+        figures = {
             "loss": loss.item(),
             "expert": expert_logits.sigmoid().mean().item(),
             "policy": policy_logits.sigmoid().mean().item(),
         }
+        if self.gradient_penalty:
+            loss = loss + self.gradient_penalty * self._steepness(expert, policy)
+        if self._bottleneck:
+            information = self._bottleneck.information(codes)
+            loss = loss + self._bottleneck.cost(information)
+            figures |= {"kl": information.item(), "beta": self._bottleneck.price.item()}
+        self._optimizer.minimize(loss, self.learning_rate)
+        if self._bottleneck:
+            self._bottleneck.reprice(figures["kl"])
+        return figures
 
     def _steepness(self, expert: list[Tensor], policy: list[Tensor]) -> Tensor:
         """D's squared slope between the two. A smooth D still shows a poor policy the way."""
@@ -117,10 +126,20 @@ class GAIL(LearnedSignal):
         return inputs
 
     def _logits(self, evidence: list[Tensor]) -> Tensor:
-        return self._head(self._body(evidence)[0])[:, 0]
+        return self._head(self._codes(evidence))[:, 0]
+
+    def _codes(self, evidence: list[Tensor]) -> Tensor:
+        features, _ = self._body(evidence)
+        return self._bottleneck.mean(features) if self._bottleneck else features
+
+    def _blurred(self, codes: Tensor) -> Tensor:
+        if not self._bottleneck:
+            return codes
+        noise = to_tensor(self._rng.standard_normal(codes.shape, np.float32), self._device)
+        return codes + self._bottleneck.spread * noise
 
     def _arguments(self) -> dict[str, Any]:
-        names = ("demos", "use_actions", "sign", "gradient_penalty")
+        names = ("demos", "use_actions", "sign", "use_vail", "gradient_penalty")
         return {**super()._arguments(), **{name: getattr(self, name) for name in names}}
 
     def summary(self) -> Summary:
@@ -128,4 +147,6 @@ class GAIL(LearnedSignal):
         actions = "with" if self.use_actions else "without"
         summary.facts["demonstrations"] = f"{counted(len(self._expert), 'step')} {actions} actions"
         summary.facts["sign"] = _SIGNS[self.sign]
+        if self.use_vail:
+            summary.facts["bottleneck"] = "VAIL"
         return summary

@@ -24,12 +24,14 @@ class RND(LearnedSignal):
     def __init__(
         self,
         *,
-        strength: float = 0.01,
+        strength: float = 0.1,
         gamma: float = 0.99,
         network: Network | None = None,
-        learning_rate: float = 1e-4,
+        learning_rate: float = 5e-4,
     ) -> None:
         super().__init__(strength, gamma, network, learning_rate)
+        if self.network.normalize is None:  # or the reward would depend on the units of the observations
+            self.network = self.network.changed(normalize=True)
 
     def _build(self, spec: BehaviorSpec) -> nn.Module:
         self._predictor = Body(spec, self.network)
