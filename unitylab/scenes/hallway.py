@@ -104,7 +104,7 @@ class Hallway(Scene):
 
         It acts on a symbol only once a ray has hit it, so a policy with memory can learn to do the same.
         """
-        seen = self._seen.reshape(self.agents, len(ANGLES), -1).any(axis=1)
+        seen = self._seen.reshape(self.agents, len(ANGLES), -1).max(axis=1) > 0
         knows_cue, knows_goals = seen[:, O_CUE] | seen[:, X_CUE], seen[:, O_GOAL] | seen[:, X_GOAL]
         agent = self.bodies[:, AGENT]
         x, z, cue_z = agent[:, X], agent[:, Z], self.cue_position[:, 1]

@@ -123,15 +123,15 @@ class PushBlock(Scene):
         agent, block = self.bodies[:, AGENT], self.bodies[:, BLOCK]
         x, z = agent[:, X] - block[:, X], agent[:, Z] - block[:, Z]
         half = block[:, HALF_SIDE]
-        behind = z > half
-        lined_up = behind & (np.abs(x) < half + 0.3 * (z - half))
-        aside = np.where(behind, 0, np.copysign(half + 1.5, x))
-        blocked = (z < -half) & (np.abs(x) < half + 0.7)
-        back = np.select([lined_up, blocked], [0, -half - 1], half + 1.5)
-        target = block[:, :2] + np.column_stack([aside, back])
-        target = target.clip(-HALF_ROOM + 0.5, HALF_ROOM - 0.5)
-        look_ahead = 0.0
-        return walking.steer(agent, self.heading, target, TURN * TICKS_PER_DECISION, look_ahead)
+        behind = z > half + 0.3
+        lined_up = behind & (np.abs(x) < z)
+        against_wall = np.abs(block[:, X]) + half > HALF_ROOM - 2
+        side = np.copysign(1, np.where(against_wall, -block[:, X], x))  # on which to pass the block
+        in_the_way = (z < -half) & (x * side < half + 0.9)
+        aside = np.where(behind, 0, side * (half + 1.5))
+        back = np.select([lined_up, in_the_way], [0, -half - 1.5], half + 3)
+        target = (block[:, :2] + np.column_stack([aside, back])).clip(0.5 - HALF_ROOM, HALF_ROOM - 0.5)
+        return walking.steer(agent, self.heading, target, TURN * TICKS_PER_DECISION)
 
     def draw(self, canvas: Canvas, agent: SimpleNamespace) -> None:
         draw_push_block(canvas, agent.bodies, agent.heading, HALF_ROOM, GOAL_EDGE)

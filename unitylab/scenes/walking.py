@@ -196,7 +196,7 @@ def advance(
     return touched, taken
 
 
-def steer(agent: Array, heading: Array, target: Array, turn: float, look_ahead: float) -> Array:
+def steer(agent: Array, heading: Array, target: Array, turn: float, look_ahead: float = 0.0) -> Array:
     """For scripted experts: face `target` and go forward. `turn` is the angle of one decision.
 
     The aim is taken from where the agent will have slid to in `look_ahead` seconds.
