@@ -77,6 +77,16 @@ def test_a_loaded_clone_goes_on_exactly_as_the_saved_one(path):
     assert lasting(loaded.history) == lasting(model.history)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["GridWorld", "Hallway"])
+def test_goals_and_rays_survive(name, path):
+    model = ul.PPO(ul.open(name, agents=2), network=ul.Network(4))
+    model.save(path)
+    loaded = ul.load(path)
+    assert list(map(vars, loaded.spec.observation_specs)) == list(map(vars, model.spec.observation_specs))
+    assert same_weights(loaded, model)
+
+
 def test_sac_without_its_buffer_refills_it_before_learning(path):
     model = ul.SAC(ul.open(Match), network=TINY, steps_per_update=256)
     model.train(2048)
@@ -242,12 +252,14 @@ def test_a_new_process_goes_on_with_no_dip(kind, path):
     model = kind(ul.open(drift()), network=ul.Network(32), batch_size=64, **sizes)
     model.train(10_000)
     model.save(path)
-    before = model.history["reward/extrinsic"]
-    after = in_new_process(GO_ON, path)[len(before) :]
-    start, reached = before[0], before[-3:].mean()
-    assert reached > start + 0.2
-    assert len(after) > 3
-    assert min(after) > reached - 0.15 * (reached - start)
+    updates = len(model.history)
+    loaded = in_new_process(GO_ON, path)[updates:]
+    model.train(3000)  # the curve wanders by itself, so the model that was never loaded sets the standard
+    start, unbroken = model.history[0]["reward/extrinsic"], model.history["reward/extrinsic"][updates:]
+    gain = unbroken.mean() - start
+    assert gain > 0.2
+    assert len(loaded) >= 5
+    assert min(loaded[:5]) > min(unbroken[:5]) - 0.15 * gain
 
 
 KILL = """
