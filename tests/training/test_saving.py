@@ -250,16 +250,20 @@ print(model.history["reward/extrinsic"].tolist())
 def test_a_new_process_goes_on_with_no_dip(kind, path):
     sizes = {"buffer_size": 512} if kind is ul.PPO else {"steps_per_update": 16}
     model = kind(ul.open(drift()), network=ul.Network(32), batch_size=64, **sizes)
-    model.train(10_000)
+    model.train(10_240)
     model.save(path)
     updates = len(model.history)
     loaded = in_new_process(GO_ON, path)[updates:]
-    model.train(3000)  # the curve wanders by itself, so the model that was never loaded sets the standard
+    # The curve wanders by itself, so the standard is the model that was never loaded, given the same luck.
+    model.env = ul.open(drift(), seed=9)
+    model.train(6000)
     start, unbroken = model.history[0]["reward/extrinsic"], model.history["reward/extrinsic"][updates:]
     gain = unbroken.mean() - start
     assert gain > 0.2
     assert len(loaded) >= 5
     assert min(loaded[:5]) > min(unbroken[:5]) - 0.15 * gain
+    if kind is ul.PPO:  # SAC has left its replay buffer behind
+        assert loaded == pytest.approx(unbroken)
 
 
 KILL = """
