@@ -50,6 +50,7 @@ def test_a_clone_finds_its_behaviour_by_name():
 
 
 @pytest.mark.parametrize(("memory", "solved"), [(ul.Memory(4, 16), True), (None, False)])
+@pytest.mark.slow
 def test_a_clone_uses_its_memory(memory, solved):
     model = ul.BC(
         demos_of(Recall), ul.open(Recall), network=ul.Network(16, memory=memory), learning_rate=0.01
@@ -90,6 +91,7 @@ def learner(kind, **options):
 
 
 @pytest.mark.parametrize("kind", [ul.PPO, ul.SAC])
+@pytest.mark.slow
 def test_cloning_teaches_actions_at_their_full_size(kind):
     model = learner(
         kind, rewards=[ul.Extrinsic(strength=0)], cloning=ul.Cloning(demos_of(Match), num_epoch=6)

@@ -25,6 +25,7 @@ def two_teams():
     return env
 
 
+@pytest.mark.slow
 def test_two_behaviours_learn_together():
     env = two_teams()
     options = {"network": ul.Network(32), "batch_size": 64}

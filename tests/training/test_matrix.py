@@ -48,6 +48,7 @@ def test_an_update_with_all_signals(kind, actions, camera, memory):
 
 
 @pytest.mark.parametrize("kind", [ul.PPO, ul.SAC])
+@pytest.mark.slow
 def test_each_signal_steers_the_policy_by_itself(kind):
     demos = ul.rollout(ul.open(drift()), "expert", episodes=3)
     for index, signal in enumerate(every_signal(demos, demos)):

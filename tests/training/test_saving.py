@@ -213,6 +213,7 @@ def test_a_huge_declared_sensor_and_a_compressed_file_are_refused(path):
 
 
 @pytest.mark.parametrize("kind", [ul.PPO, ul.SAC])
+@pytest.mark.slow
 def test_a_large_untrained_model_is_within_what_its_file_allows(kind, path):
     model = kind(ul.open(drift(camera=True, side=40)), network=ul.Network(512, 3, memory=ul.Memory()))
     model.save(path)
