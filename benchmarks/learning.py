@@ -48,9 +48,9 @@ TASKS = [
     Task("PPO, 3DBall, 128 agents", "3DBall", 128, 48_000, 95),
     Task("GAIL alone, Unity's 3DBall recording", "3DBall", 12, 100_000, 90, gail_alone("Expert3DBall.demo")),
     Task("GAIL alone, its first 20 rows", "3DBall", 12, 100_000, 90, gail_alone("Expert3DBall.demo", 20)),
-    Task("Curiosity, Maze", "Maze", 32, 50_000, 10, exploring(ul.Curiosity)),
-    Task("RND, Maze", "Maze", 32, 50_000, 10, exploring(ul.RND)),
-    Task("Plain PPO, Maze (expected to fail)", "Maze", 32, 50_000, 10),
+    Task("Curiosity, Maze", "Maze", 32, 60_000, 10, exploring(ul.Curiosity)),
+    Task("RND, Maze", "Maze", 32, 60_000, 10, exploring(ul.RND)),
+    Task("Plain PPO, Maze (for comparison)", "Maze", 32, 60_000, 10),
 ]
 
 

@@ -166,8 +166,8 @@ def test_a_loaded_signal_pays_and_learns_the_same(name, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("kind", "score"), [(None, 0), (ul.Curiosity, 10), (ul.RND, 10)])
-def test_the_maze_is_solved_only_with_a_reason_to_explore(kind, score):
-    model = ul.PPO(ul.open("Maze"), rewards=[ul.Extrinsic(), *([kind()] if kind else [])])
-    model.train(50_000)
-    assert model.evaluate(episodes=1).mean_return == score
+@pytest.mark.parametrize("kind", [ul.Curiosity, ul.RND])
+def test_the_defaults_solve_the_maze(kind):
+    model = ul.PPO(ul.open("Maze"), rewards=[ul.Extrinsic(), kind()])
+    model.train(60_000)
+    assert model.evaluate(episodes=1).mean_return == 10

@@ -27,7 +27,7 @@ class RND(LearnedSignal):
         strength: float = 0.1,
         gamma: float = 0.99,
         network: Network | None = None,
-        learning_rate: float = 5e-4,
+        learning_rate: float = 1.5e-3,
     ) -> None:
         super().__init__(strength, gamma, network, learning_rate)
         if self.network.normalize is None:  # or the reward would depend on the units of the observations
