@@ -15,7 +15,7 @@ def test_only_the_last_step_of_the_shortest_way_pays():
 def test_walls_stop_the_agent_and_time_runs_out():
     (episode,) = ul.rollout(ul.open("Maze", agents=1), lambda decisions: [RIGHT], episodes=1)
     assert np.count_nonzero(np.diff(episode.obs[0].argmax(1))) == 4
-    assert (len(episode), episode.interrupted, episode.total_reward) == (36, True, 0)
+    assert (len(episode), episode.interrupted, episode.total_reward) == (30, True, 0)
 
 
 def test_a_random_walk_hardly_ever_arrives():

@@ -39,7 +39,7 @@ class Maze(Scene):
         [ObservationSpec((len(_CELLS),), name="Cell", labels=[f"at ({x}, {z})" for x, z in _CELLS])], WALKING
     )
     default_agents = 32
-    max_steps = 36
+    max_steps = 30
 
     def setup(self) -> None:
         self.position = np.zeros((self.agents, 2), np.int64)

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from unitylab.data.specs import BehaviorSpec
 from unitylab.training.settings import Network, PPOHyperparameters
+from unitylab.training.tensors import has_images
 
 _LEAST_STEPS_PER_AGENT = 8  # in an update; shorter trajectories lean too hard on an untrained critic
+_MANY_INPUTS = 100
 
 
 def ppo_defaults(
     spec: BehaviorSpec, network: Network, agents: int, given: dict[str, Any]
 ) -> PPOHyperparameters:
     """The settings in `given`, and defaults that suit them."""
-    buffer_size = max(min(2048, 512 * agents), 512, _LEAST_STEPS_PER_AGENT * agents)
     if "learning_rate" in given:
         given = {"learning_rate_schedule": "constant", **given}
+    defaults = _for_network(spec, network)
+    buffer_size = max(min(defaults["buffer_size"], 512 * max(1, agents)), _LEAST_STEPS_PER_AGENT * agents)
     # Checked with a buffer that any batch fits, so that an error is about a value that the user gave.
-    chosen = PPOHyperparameters(**{"batch_size": 1, "buffer_size": 2**62, **given})
+    chosen = PPOHyperparameters(**{**defaults, "batch_size": 1, "buffer_size": 2**62, **given})
     if "buffer_size" in given:
         buffer_size = chosen.buffer_size
     batch_size = chosen.batch_size if "batch_size" in given else _batch_size_for(buffer_size)
@@ -27,6 +31,22 @@ def ppo_defaults(
     return chosen.changed(buffer_size=buffer_size, batch_size=batch_size)
 
 
+def _for_network(spec: BehaviorSpec, network: Network) -> dict[str, Any]:
+    if has_images(spec):  # convolutions are most of the cost, so run them once, and for fewer passes
+        return {
+            "buffer_size": 1024,
+            "learning_rate": 1e-3,
+            "num_epoch": 2,
+            "lambd": 0.8,
+            "shared_critic": True,
+        }
+    if network.memory:  # predicting the return is what first teaches a memory what to keep
+        return {"buffer_size": 4096, "learning_rate": 2e-3, "beta": 0.01, "lambd": 0.9, "shared_critic": True}
+    if sum(math.prod(sensor.shape) for sensor in spec.observation_specs) > _MANY_INPUTS:
+        return {"buffer_size": 4096, "learning_rate": 1e-3, "beta": 0.01}  # each step moves many weights
+    return {"buffer_size": 2048}
+
+
 def _batch_size_for(buffer_size: int) -> int:
-    """256, but such that there are from four to eight minibatches."""
-    return max(1, buffer_size // 8, min(256, buffer_size // 4))
+    """An eighth of the buffer; a quarter of a small one."""
+    return max(1, buffer_size // 8, min(128, buffer_size // 4))

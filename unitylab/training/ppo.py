@@ -161,11 +161,15 @@ class PPO(Learner):
         clipped_ratios = ratios.clamp(1 - epsilon, 1 + epsilon)
         policy_loss = -torch.minimum(ratios * advantages, clipped_ratios * advantages).mean()
 
-        # Move the values towards the returns, under the same restraint.
-        clipped_values = values.clamp(old_values - epsilon, old_values + epsilon)
-        value_loss = torch.maximum((values - returns).square(), (clipped_values - returns).square()).mean()
+        # Move the values towards the returns.
+        errors = (values - returns).square()
+        if settings.clip_values:
+            clipped_values = values.clamp(old_values - epsilon, old_values + epsilon)
+            errors = torch.maximum(errors, (clipped_values - returns).square())
+        value_loss = errors.mean()
 
-        self._optimizer.minimize(policy_loss + 0.5 * value_loss - beta * entropy, learning_rate)
+        loss = self._settling.factor * policy_loss + 0.5 * value_loss - beta * entropy
+        self._optimizer.minimize(loss, learning_rate)
         return {
             "loss/policy": policy_loss.item(),
             "loss/value": value_loss.item(),

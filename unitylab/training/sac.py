@@ -221,10 +221,15 @@ class SAC(Learner):
     def _state(self) -> dict[str, Any]:
         wanted = self.hyperparameters.save_replay_buffer and len(self._replay)
         replay = self._replay.oldest_first(self.hyperparameters.buffer_size) if wanted else None
-        return {**super()._state(), "replay": replay}
+        return {
+            **super()._state(),
+            "replay": replay,
+            "owed": [self._updates_owed % 1, self._signal_updates_owed],
+        }
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
+        self._updates_owed, self._signal_updates_owed = state["owed"]
         if state["replay"] is None:  # learning from the first few steps alone would undo the rest
             self._refill = min(self.steps, _REFILL_STEPS)
         else:

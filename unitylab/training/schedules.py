@@ -16,10 +16,11 @@ def scheduled(schedule: str, start: float, end: float, progress: float) -> float
 
 @dataclass
 class Settling:
-    """The "adaptive" learning rate, which falls as episodes stop ending.
+    """The "adaptive" schedule: a factor on the learning rate and the policy loss.
 
-    A policy that has learned to survive no longer meets the starts and near misses that taught it. With
-    nothing in the batch to hold it there, a high rate soon makes it forget them.
+    It falls as episodes stop ending. A policy that has learned to survive no longer meets the starts and
+    near misses that taught it. Its advantages are then mostly the critic's errors, and at full strength it
+    would follow those back over the edge.
     """
 
     factor: float = 1.0

@@ -49,15 +49,15 @@ class Settings(pydantic.BaseModel):
 class Memory(Settings):
     """An LSTM, trained on runs of `sequence_length` steps. `memory_size` counts both halves of its state."""
 
-    sequence_length: Count = 32
+    sequence_length: Count = 64
     memory_size: Annotated[int, Field(ge=2, le=8192, multiple_of=2)] = 128
 
 
 class Network(Settings):
     """The shape of a policy's network, or of one reward signal's.
 
-    `normalize=None` means yes for a policy and no for a reward signal. `vis_encode_type=None` means
-    "simple" for each image that is large enough, and "fully_connected" for the others.
+    `normalize=None` means yes for a policy and RND, and no for other signals.
+    `vis_encode_type=None` means "simple" for each image that is large enough, else "fully_connected".
     """
 
     hidden_units: Annotated[int, Field(ge=1, le=8192)] = 128
@@ -108,12 +108,13 @@ class PPOHyperparameters(Hyperparameters):
     learning_rate_schedule: Literal[Schedule, "adaptive"] = "adaptive"  # type: ignore[assignment]
     buffer_size: Count = 2048  # transitions per update
     num_epoch: Count = 3  # passes over them
-    epsilon: Positive = 0.2  # how far the policy's ratios and the values may move in an update
+    epsilon: Positive = 0.2  # how far the policy's ratios may move in an update
     epsilon_schedule: Schedule = "constant"
     beta: NonNegative = 0.005  # the weight of entropy
     beta_schedule: Schedule = "constant"
     lambd: Fraction = 0.95
     time_horizon: Count = 1000  # a longer trajectory is cut and bootstrapped
+    clip_values: bool = False  # restrain values by epsilon too, as ML-Agents does
     shared_critic: bool = False  # put the value heads on the actor's body
 
     @pydantic.model_validator(mode="after")
