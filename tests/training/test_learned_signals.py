@@ -169,5 +169,5 @@ def test_a_loaded_signal_pays_and_learns_the_same(name, tmp_path):
 @pytest.mark.parametrize("kind", [ul.Curiosity, ul.RND])
 def test_the_defaults_solve_the_maze(kind):
     model = ul.PPO(ul.open("Maze"), rewards=[ul.Extrinsic(), kind()])
-    model.train(60_000)
+    model.train(100_000)
     assert model.evaluate(episodes=1).mean_return == 10

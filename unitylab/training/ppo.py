@@ -127,7 +127,7 @@ class PPO(Learner):
         rewards = self.rewards.earned(runs)
         self._unwound = None
         self._match_heads(self.rewards.names)
-        self._settling.follow(runs.moves.terminated, self.hyperparameters.learning_rate_schedule)
+        self._settling.follow(runs.moves.terminated, rewards, self.hyperparameters.learning_rate_schedule)
         if self._settling.factor > 0.5:  # rescaling the inputs changes a policy as much as learning does
             self.actor.senses.update([torch.from_numpy(sensor) for sensor in runs.frames.sensors])
 

@@ -26,10 +26,12 @@ class Settling:
     factor: float = 1.0
     highest_rate: float = 0.0
 
-    def follow(self, terminated: Array, schedule: str) -> None:
+    def follow(self, terminated: Array, rewards: Array, schedule: str) -> None:
         rate = float(terminated.mean()) + _FEW_ENDINGS
         self.highest_rate = max(self.highest_rate, rate)
-        self.factor = max(0.1, rate / self.highest_rate) if schedule == "adaptive" else 1.0
+        # Where steps cost, fewer endings mean only that mishaps are avoided, and the goal is yet to find.
+        survival_pays = rewards[~terminated].sum() > 0
+        self.factor = max(0.1, rate / self.highest_rate) if schedule == "adaptive" and survival_pays else 1.0
 
     def state_dict(self) -> dict[str, float]:
         return {"highest_rate": self.highest_rate}
