@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from unitylab.analysis.comparison import compare
 from unitylab.data.actions import ActionTuple
 from unitylab.data.canvas import Canvas
 from unitylab.data.episodes import Episode, Episodes
@@ -33,7 +34,8 @@ if TYPE_CHECKING:
     from unitylab.training.rewards.signal import RewardSignal
     from unitylab.training.sac import SAC
     from unitylab.training.settings import Memory, Network
-    from unitylab.views.inspector import inspect
+    from unitylab.views.inspecting import inspect
+    from unitylab.views.play import play
     from unitylab.wire.channels import FloatPropertiesChannel, RawBytesChannel
     from unitylab.wire.demo import load_demo, save_demo
     from unitylab.wire.side_channels import IncomingMessage, OutgoingMessage, SideChannel
@@ -59,7 +61,8 @@ _LAZY = {
     "RewardSignal": "training.rewards.signal",
     "Memory": "training.settings",
     "Network": "training.settings",
-    "inspect": "views.inspector",
+    "inspect": "views.inspecting",
+    "play": "views.play",
     "FloatPropertiesChannel": "wire.channels",
     "RawBytesChannel": "wire.channels",
     "IncomingMessage": "wire.side_channels",
@@ -109,11 +112,13 @@ __all__ = [
     "UnityLabError",
     "UnityLabWarning",
     "close_all",
+    "compare",
     "export_onnx",
     "inspect",
     "load",
     "load_demo",
     "open",
+    "play",
     "rollout",
     "save_demo",
     "train",

@@ -69,6 +69,14 @@ def grown(array: Array, length: int, fill: float = 0) -> Array:
     return longer
 
 
+def bytes_in(columns: Any) -> int:
+    if isinstance(columns, np.ndarray):
+        return columns.nbytes
+    if isinstance(columns, list | dict):
+        return sum(map(bytes_in, columns.values() if isinstance(columns, dict) else columns))
+    return sum(bytes_in(getattr(columns, name)) for name in columns.__dataclass_fields__)
+
+
 def resized(columns: T, length: int) -> T:
     """A copy of every array in `columns`, with blank rows added to reach `length`."""
     return _mapped(columns, lambda array: grown(array, length))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, overload
@@ -9,16 +11,16 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unitylab._display import Displayable
+from unitylab._display import Displayable, views
 from unitylab.data.actions import ActionTuple
 from unitylab.data.canvas import Canvas, Painter
 from unitylab.data.columns import Array, join, take
 from unitylab.data.errors import UsageError
 from unitylab.data.extras import import_extra
 from unitylab.data.frames import Frames, as_stored
-from unitylab.data.specs import BehaviorSpec, require_fit, split_branches
+from unitylab.data.specs import BehaviorSpec, ObservationSpec, require_fit, split_branches
 from unitylab.data.text import counted
-from unitylab.data.transitions import Moves, Trajectories
+from unitylab.data.transitions import Moves, Trajectories, Transitions
 
 
 class Episode(Displayable):
@@ -81,6 +83,14 @@ class Episode(Displayable):
         if self._painter is None:
             return None
         return self._painter({name: column[step] for name, column in self._frames.snapshot.items()})
+
+    def save_gif(self, path: str | os.PathLike[str], fps: int = 10, width: int = 400) -> None:
+        """Write the scene's picture, or else the first camera's, as an animation of `fps` steps a second."""
+        views("exports").save_gif(self, path, fps, width)
+
+    def save_html(self, path: str | os.PathLike[str]) -> None:
+        """Write a replay as one page that needs neither a kernel nor a network."""
+        views("exports").save_html(self, path)
 
     def __len__(self) -> int:
         return len(self.rewards)
@@ -153,6 +163,34 @@ class Episodes(Displayable, Sequence[Episode]):
         """The episodes for which `fn` is true."""
         return Episodes(filter(fn, self), self.spec, self.name)
 
+    def trim(self, start: int | None = None, stop: int | None = None) -> Episodes:
+        """Each episode cut to `episode[start:stop]`. Those with no steps left are dropped."""
+        kept = (episode[start:stop] for episode in self if range(len(episode))[start:stop])
+        return Episodes(kept, self.spec, self.name)
+
+    def regroup(
+        self, fn: Callable[[list[Array]], Sequence[ArrayLike]], spec: BehaviorSpec | None = None
+    ) -> Episodes:
+        """The same episodes with other sensors, as when a game's have changed since a recording.
+
+        `fn` turns one episode's `obs` into the new list. `spec` is the behaviour's that they must then fit.
+        """
+        regrouped = []
+        for episode in self:
+            given = fn(episode._frames.floats())
+            sensors = [as_stored(sensor) for sensor in ([given] if isinstance(given, np.ndarray) else given)]
+            found = BehaviorSpec(
+                [ObservationSpec(sensor.shape[1:]) for sensor in sensors], self.spec.action_spec
+            )
+            spec = spec or found
+            require_fit("The regrouped episodes", found, "Wanted", spec)
+            twin = copy.copy(episode)
+            vars(twin).pop("obs", None)
+            twin.spec, twin._frames = spec, Frames(sensors, episode._frames.mask, episode._frames.snapshot)
+            twin._check_shapes(twin._frames.mask.shape)
+            regrouped.append(twin)
+        return Episodes(regrouped, spec or self.spec, self.name)
+
     def to_frame(self) -> Any:
         """A pandas table with one row per episode, and a column for each term's total."""
         rows = [
@@ -211,6 +249,11 @@ def episode_from(spec: BehaviorSpec, frames: Frames, moves: Moves, painter: Pain
     episode.original_rewards, episode.original_terms = moves.original_reward, moves.original_terms
     episode._frames, episode._painter = frames, painter
     return episode
+
+
+def episode_of(spec: BehaviorSpec, run: Transitions, painter: Painter | None) -> Episode:
+    """The episode made of one agent's consecutive transitions."""
+    return episode_from(spec, join([take(run.before, slice(1)), run.after]), run.moves(), painter)
 
 
 def split_episodes(spec: BehaviorSpec, runs: Trajectories, painter: Painter | None) -> list[Episode]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from unitylab._display import Displayable, views
 from unitylab.data.columns import Array
+from unitylab.data.episodes import Episode
 from unitylab.data.errors import unknown_name
 from unitylab.data.extras import import_extra
 from unitylab.data.text import counted
@@ -43,12 +44,20 @@ class Mark:
     text: str = ""
 
 
+class Sample(NamedTuple):
+    """An episode that was played while training, at about `steps`."""
+
+    steps: int
+    episode: Episode
+
+
 class History(Displayable):
     """Named numbers for each update. `history["mean_return"]` is a column, `history[-1]` a record."""
 
     def __init__(self) -> None:
         self.records: list[dict[str, float]] = []
         self.marks: list[Mark] = []
+        self.samples: list[Sample] = []  # a few dozen at most, and not saved
 
     @property
     def columns(self) -> list[str]:

@@ -110,6 +110,10 @@ class Ledger:
             ),
         )
 
+    def serial_of(self, agent_id: int) -> int:
+        """Of the agent's current or last episode."""
+        return int(self._rows.serial[self._slot_of[agent_id]])
+
     def latest_frame(self, agent_id: int | None) -> Frames | None:
         """What an agent last saw, as a batch of one."""
         if agent_id is None or agent_id not in self._slot_of or self._frames is None:

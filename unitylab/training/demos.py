@@ -18,7 +18,7 @@ def as_episodes(demos: Demos) -> Episodes:
     """Episodes, from themselves or from the path of a `.demo` file or folder."""
     if isinstance(demos, str | os.PathLike):
         return load_demo(demos)
-    episodes = [demos] if isinstance(demos, Episode) else demos
+    episodes = [demos] if isinstance(demos, Episode) else getattr(demos, "episodes", demos)  # from ul.play
     if not (isinstance(episodes, Episodes | list) and episodes and isinstance(episodes[0], Episode)):
         raise UsageError(
             f"Demonstrations must be at least one episode, or a .demo's path, not {demos!r:.80}."

@@ -4,22 +4,27 @@ from __future__ import annotations
 
 import abc
 import copy
+import functools
 import time
 from collections.abc import Iterable
 from typing import Any
 
 import torch
 
+from unitylab._display import views
 from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import Array
 from unitylab.data.errors import UsageError
+from unitylab.data.frames import Frames
 from unitylab.data.names import behavior_key
+from unitylab.data.opinions import Opinions
 from unitylab.data.steps import DecisionSteps
 from unitylab.data.summary import Summary
 from unitylab.data.transitions import Trajectories, Transitions
 from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.jobs import Job, run
 from unitylab.envs.stepper import Stepper
+from unitylab.envs.tasks import has_background
 from unitylab.training.acting import ActorPolicy
 from unitylab.training.cloning import Cloner, Cloning
 from unitylab.training.collector import Collector
@@ -30,6 +35,7 @@ from unitylab.training.model import Model
 from unitylab.training.networks.critic import ValueHeads
 from unitylab.training.rewards.mix import RewardMix
 from unitylab.training.rewards.signal import RewardSignal
+from unitylab.training.samples import Sampler
 from unitylab.training.scoreboard import Scoreboard
 from unitylab.training.settings import Network
 from unitylab.training.tensors import seeded
@@ -56,7 +62,7 @@ class Learner(Model, abc.ABC):
         self._count_agents()
         self._rewards = RewardMix(self.spec, self.device, self._rng)
         self.cloning, self.curriculum, self.rewards = cloning, curriculum, rewards
-        self._scoreboard = Scoreboard()
+        self._scoreboard, self._sampler = Scoreboard(), Sampler()
         self._collector = Collector(ActorPolicy(self.actor, self._rng))
         self._left_at: tuple[Stepper, int] | None = None  # with its count of moves after our last step
 
@@ -95,6 +101,16 @@ class Learner(Model, abc.ABC):
         """Learn for `steps` more agent steps. `train_mode` overrides the environment's for this call."""
         run(training([self], steps, train_mode))
 
+    def start(self, steps: int = 1_000_000, *, train_mode: bool | None = None) -> Any:
+        """Like `train`, but in the background of a notebook, with Pause, Resume and Stop.
+
+        Other cells stay usable. Whatever next drives the environment stops it.
+        """
+        if not has_background():
+            raise UsageError("start() trains in the background of a notebook. Here, use model.train(steps).")
+        job = functools.partial(training, [self], steps, train_mode)
+        return views("training").TrainingRun(self.history, stepper_of(self._current_env()), job)
+
     def summary(self) -> Summary:
         summary = super().summary()
         summary.facts["rewards"] = "; ".join(map(str, self.rewards))
@@ -121,6 +137,19 @@ class Learner(Model, abc.ABC):
     @abc.abstractmethod
     def _new_critic_optimizer(self) -> None:
         """Called when those layers have changed shape."""
+
+    @abc.abstractmethod
+    def _values_along(self, inputs: list[torch.Tensor], memory: torch.Tensor, lengths: Array) -> torch.Tensor:
+        """(frames, signals): the critic's estimates for one agent's consecutive frames."""
+
+    @torch.no_grad()
+    def _opinions(self, frames: Frames, between: Transitions | None) -> Opinions:
+        opinions = super()._opinions(frames, between)
+        values = self._values_along(*self._as_sequence(frames)).numpy(force=True)
+        opinions.values = dict(zip(self._signal_heads()[0].names, values.T, strict=True))
+        if between:
+            opinions.rewards = dict(zip(self.rewards.names, self.rewards.rewards_for(between).T, strict=True))
+        return opinions
 
     # Acting.
 
@@ -191,7 +220,9 @@ class Learner(Model, abc.ABC):
             f"reward/{name}": mean for name, mean in zip(self.rewards.names, rewards.mean(0), strict=True)
         }
 
-    def _note_terms(self, runs: Trajectories) -> None:
+    def _take_note_of(self, runs: Trajectories) -> None:
+        painter = self.env.painter(self.behavior) if self.env else None
+        self._sampler.follow(runs, self.history, self.steps, self.spec, painter)
         self._scoreboard.note({f"term/{name}": values.mean() for name, values in runs.moves.terms.items()})
 
     # Forking and saving.

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from unitylab._display import progress
+from unitylab._display import Progress, progress
 from unitylab.data.errors import UsageError, warn, whole_number
 from unitylab.data.names import behavior_key
 from unitylab.envs.environment import Environment, stepper_of
@@ -38,7 +38,9 @@ def train(
     run(training(chosen, steps, train_mode))
 
 
-def training(models: Sequence[Learner], steps: int, train_mode: bool | None) -> Job[None]:
+def training(
+    models: Sequence[Learner], steps: int, train_mode: bool | None, show: Callable[..., Progress] = progress
+) -> Job[None]:
     """Train until each model has taken `steps` more steps."""
     steps = whole_number("steps", steps)
     first = models[0]
@@ -50,7 +52,7 @@ def training(models: Sequence[Learner], steps: int, train_mode: bool | None) -> 
             model._overshoot = 0
             model._mark("cell")
             model._warn_if_schedule_ends(targets[model])
-        with progress(title, steps, "steps", first.history) as shown:
+        with show(title, steps, "steps", first.history) as shown:
             yield from setting_lessons(stepper, models)
             while True:
                 for model in models:

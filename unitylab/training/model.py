@@ -9,16 +9,20 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
-from unitylab._display import in_notebook
+from unitylab._display import in_notebook, views
 from unitylab.data.actions import ActionTuple
+from unitylab.data.columns import Array
 from unitylab.data.episodes import Episodes
 from unitylab.data.errors import UsageError, warn, whole_number
+from unitylab.data.frames import Frames
 from unitylab.data.history import History, Mark
 from unitylab.data.names import bare_name, behavior_key
+from unitylab.data.opinions import Opinions
 from unitylab.data.protocols import Policy
 from unitylab.data.specs import BehaviorSpec, fits, require_fit
 from unitylab.data.steps import DecisionSteps
 from unitylab.data.summary import Summarised, Summary
+from unitylab.data.transitions import Transitions
 from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.rollout import rollout
 from unitylab.training.acting import ActorPolicy
@@ -27,7 +31,7 @@ from unitylab.training.export import export_actor
 from unitylab.training.networks.actor import Actor
 from unitylab.training.schedules import scheduled
 from unitylab.training.settings import Hyperparameters, Network
-from unitylab.training.tensors import choose_device, seeded, threads_for
+from unitylab.training.tensors import choose_device, seeded, threads_for, to_tensor, to_tensors
 
 M = TypeVar("M", bound="Model")
 
@@ -79,6 +83,8 @@ class Model(Summarised):
         candidates = [self.behavior] if self.behavior in specs else namesakes or fitting or list(specs)[:1]
         key = behavior_key(candidates, None)
         require_fit("The model", self.spec, key, specs[key])
+        if self._env is not None and self._env is not env and not self._env.closed:
+            stepper_of(self._env).take_over("a model was moved to another environment")
         self._env, self.behavior, self._told_of_reopening = env, key, False
 
     def __call__(self, decisions: DecisionSteps) -> ActionTuple:
@@ -95,6 +101,13 @@ class Model(Summarised):
         env = self._current_env()
         with threads_for(self.spec):
             return rollout(env, self, episodes=episodes, deterministic=deterministic, **rollout_options)
+
+    def watch(self, seconds: float | None = 30, deterministic: bool = True) -> Any:
+        """Reset, and show the policy at play in real time, without learning. None watches until stopped."""
+        env = self._current_env()
+        stepper_of(env).require_open()
+        policy = self.as_policy(self.spec, deterministic=deterministic, seed=0)
+        return views("watch").Watch(env, self.behavior, policy, seconds)
 
     def configure(self, **hyperparameters: Any) -> None:
         """Change hyperparameters between cells. The weights are kept."""
@@ -144,6 +157,22 @@ class Model(Summarised):
                 "To move it to the new one, run: model.env = env"
             )
         return self._env
+
+    def _as_sequence(self, frames: Frames) -> tuple[list[torch.Tensor], torch.Tensor, Array]:
+        """A body's arguments for one agent's consecutive frames."""
+        blank = torch.zeros(len(frames), self.actor.body.memory_size, device=self.device)
+        return self.actor.senses(to_tensors(frames.sensors, self.device)), blank, np.array([len(frames)])
+
+    @torch.no_grad()
+    def _opinions(self, frames: Frames, between: Transitions | None) -> Opinions:
+        features, _ = self.actor.body(*self._as_sequence(frames))
+        mean, log_std, branches = self.actor.distribution(features, to_tensor(frames.mask, self.device))
+        if mean is None or log_std is None:
+            mean = log_std = features[:, :0]
+        likeliest, low, high = (
+            self.actor.squash(mean + side * log_std.exp()).numpy(force=True) for side in (0, -1, 1)
+        )
+        return Opinions(likeliest, low, high, [branch.exp().numpy(force=True) for branch in branches])
 
     @property
     def _progress(self) -> float:

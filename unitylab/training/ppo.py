@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from unitylab.data.columns import Array, take
 from unitylab.data.errors import TrainingError, UsageError
 from unitylab.data.transitions import Trajectories
-from unitylab.envs.environment import Environment
+from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.jobs import Job, run
 from unitylab.training.acting import Notes
 from unitylab.training.adam import Adam
@@ -83,6 +83,8 @@ class PPO(Learner):
 
     def update(self) -> Update:
         """The second half: learn from the collected batch, then discard it."""
+        if self.env and not self.env.closed:
+            stepper_of(self.env).take_over()  # this model may be training in the background
         if self._batch is None:
             raise UsageError(
                 "There is no batch to learn from, as PPO uses each once. Call model.collect() first."
@@ -138,7 +140,7 @@ class PPO(Learner):
             rewards, values, next_values, lengths, self.rewards.gammas, self.hyperparameters.lambd
         )
 
-        self._note_terms(runs)
+        self._take_note_of(runs)
         self._scoreboard.note(self._reward_means(rewards))
         log_probs = _log_probs_when_taken(runs, notes)
         self._batch = Batch(runs, self.rewards.names, rewards, values, values + advantages, log_probs, notes)
@@ -213,6 +215,9 @@ class PPO(Learner):
             if remembered is not None:
                 next_memory[rows] = remembered.numpy(force=True)
         return values, next_memory
+
+    def _values_along(self, inputs: list[Tensor], memory: Tensor, lengths: Array) -> Tensor:
+        return self._value_heads(self._critic_body(inputs, memory, lengths)[0])
 
     def _signal_heads(self) -> list[ValueHeads]:
         return [self._value_heads]

@@ -119,7 +119,7 @@ class SAC(Learner):
         self.actor.senses.update([torch.from_numpy(sensor) for sensor in runs.frames.sensors])
         memories = {name: values for name, values in notes.items() if name.endswith("memory")}
         self._replay.add(runs, memories, settings.buffer_size)
-        self._note_terms(runs)
+        self._take_note_of(runs)
         counted = min(len(runs) - self._refill, self.steps - settings.buffer_init_steps)
         self._refill = 0
         self._updates_owed = max(1.0, self._updates_owed + counted / settings.steps_per_update)
@@ -204,6 +204,9 @@ class SAC(Learner):
             shares,
             torch.stack([-squashed_log_prob(policy, raw), *entropies], dim=1),
         )
+
+    def _values_along(self, inputs: list[Tensor], memory: Tensor, lengths: Array) -> Tensor:
+        return self._value.estimate(self._value.features(inputs, memory, lengths))[..., 0]
 
     def _signal_heads(self) -> list[ValueHeads]:
         return [self._value.estimate.heads, self._q1.heads, self._q2.heads, self._target.estimate.heads]

@@ -12,6 +12,8 @@ from unitylab.data.columns import Array
 from unitylab.data.errors import UsageError
 from unitylab.data.specs import BehaviorSpec
 
+_thread_counts: list[int] = []
+
 
 def choose_device(device: str | torch.device, spec: BehaviorSpec) -> torch.device:
     """Without images, networks are so small that the trip to a GPU costs more than it saves."""
@@ -54,9 +56,15 @@ def seeded(rng: np.random.Generator) -> Iterator[None]:
 @contextlib.contextmanager
 def threads_for(*specs: BehaviorSpec) -> Iterator[None]:
     """Small networks run fastest on one thread, and then give the same result on any number of cores."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(before if any(map(has_images, specs)) else 1)
+    if any(map(has_images, specs)):
+        yield
+        return
+    # Background runs overlap in any order, so the last to leave restores what the first one found.
+    _thread_counts.append(_thread_counts[0] if _thread_counts else torch.get_num_threads())
+    torch.set_num_threads(1)
     try:
         yield
     finally:
-        torch.set_num_threads(before)
+        before = _thread_counts.pop()
+        if not _thread_counts:
+            torch.set_num_threads(before)

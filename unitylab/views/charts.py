@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from unitylab.data.columns import Array
 from unitylab.data.history import History
 from unitylab.views.markup import number
+from unitylab.views.pictures import font
 from unitylab.views.sketch import Point, Sketch
 
 WIDTH = 860
@@ -44,6 +46,13 @@ _RETURN = Plot(
 )
 _USUAL = [
     _RETURN,
+    Plot(
+        "Held-out agreement",
+        [
+            Curve("agreement", "the policy"),
+            Curve("baseline_agreement", "always the usual action", "orange", hollow=True),
+        ],
+    ),
     Plot("Episode length", [Curve("episode_length")]),
     Plot(
         "GAIL score", [Curve("gail/expert", "expert"), Curve("gail/policy", "policy", "orange", hollow=True)]
@@ -51,13 +60,22 @@ _USUAL = [
     Plot("Entropy", [Curve("entropy")]),
     Plot("Value loss", [Curve("loss/value")]),
     Plot("Policy loss", [Curve("loss/policy")]),
+    Plot("Cloning loss", [Curve("loss/cloning")]),
 ]
 
 
 def usual_plots(history: History) -> list[Plot]:
     """The plots that this history has numbers for, the most telling first."""
     columns = set(history.columns)
-    plots = [replace(plot, curves=[c for c in plot.curves if c.column in columns]) for plot in _USUAL]
+    signals = [name for name in history.columns if name.startswith("reward/")]
+    styles = map(run_style, itertools.count())
+    curves = [
+        Curve(name, name[7:19], ink, hollow=hollow)
+        for name, (ink, hollow) in zip(signals, styles, strict=False)
+    ]
+    by_signal = [Plot("Per step", curves)] * (len(signals) > 1)
+    wanted = [*_USUAL[:3], *by_signal, *_USUAL[3:]]
+    plots = [replace(plot, curves=[c for c in plot.curves if c.column in columns]) for plot in wanted]
     return [plot for plot in plots if plot.curves]
 
 
@@ -75,21 +93,77 @@ def headline(history: History) -> dict[str, str]:
         "steps_per_second": "steps a second",
     }
     latest = {label: history.latest(column) for column, label in names.items()}
-    return {label: number(value) for label, value in latest.items() if not math.isnan(value)}
+    figures = {label: number(value) for label, value in latest.items() if not math.isnan(value)}
+    for label, prefix in (("where the time goes", "time/"), ("share of the reward", "reward/")):
+        last = history[-1] if len(history) else {}
+        sizes = {name[len(prefix) :]: abs(value) for name, value in last.items() if name.startswith(prefix)}
+        if len(sizes) > 1 and (total := sum(sizes.values())):
+            figures[label] = ", ".join(f"{name} {size / total:.0%}" for name, size in sizes.items())
+    return figures
 
 
-def training_chart(history: History, until: float = 0, top: int = 0) -> Sketch:
-    """A large plot over three small ones. The axis reaches at least `until` steps; `top` pixels stay free."""
+def axis_end(history: History, goal: float) -> float:
+    """The axis grows in stages, or a very long run would begin squeezed into a corner."""
+    reached = history.latest("steps") if len(history) else 1
+    return min(goal, max(50_000, 2 ** math.ceil(math.log2(max(reached, 1)))))
+
+
+def training_chart(
+    history: History, until: float = 0, top: int = 0, clickable: bool = False, opened: int | None = None
+) -> Sketch:
+    """A large plot over rows of small ones. The axis reaches at least `until` steps; `top` pixels stay free.
+
+    If `clickable`, each part of the large plot opens the nearest sampled episode.
+    """
     main, *others = usual_plots(history) or [_RETURN]
-    others = others[:3]
-    sketch = Sketch(WIDTH, top + _MAIN_HEIGHT + _SMALL_HEIGHT * bool(others))
+    others = others[:6]
+    across = min(3, len(others)) or 1
+    sketch = Sketch(WIDTH, top + _MAIN_HEIGHT + _SMALL_HEIGHT * math.ceil(len(others) / across))
     steps = history["steps"]
     end = max(until, steps.max(initial=1))
-    _draw(sketch, (0, top, WIDTH, _MAIN_HEIGHT), main, history, steps, end)
+    axes = _draw(sketch, (0, top, WIDTH, _MAIN_HEIGHT), main, history, steps, end)
+    if clickable:
+        _offer_samples(sketch, axes, [sample.steps for sample in history.samples], opened)
     for index, plot in enumerate(others):
-        width = WIDTH / len(others)
-        _draw(sketch, (index * width, top + _MAIN_HEIGHT, width, _SMALL_HEIGHT), plot, history, steps, end)
+        (row, column), width = divmod(index, across), WIDTH / across
+        _draw(
+            sketch,
+            (column * width, top + _MAIN_HEIGHT + row * _SMALL_HEIGHT, width, _SMALL_HEIGHT),
+            plot,
+            history,
+            steps,
+            end,
+        )
     return sketch
+
+
+def comparison_chart(runs: Mapping[str, History], column: str) -> Sketch:
+    """Each run has its own mix of colour and marker, and its name in a list below."""
+    curves = {
+        name: history[column] if column in history else history["steps"] * np.nan
+        for name, history in runs.items()
+    }
+    known = np.concatenate([_thinned(values) for values in curves.values()])
+    sketch = Sketch(WIDTH, _MAIN_HEIGHT + 22 * math.ceil(len(runs) / 3) + 6)
+    end = max(history["steps"].max(initial=1) for history in runs.values())
+    axes = _Axes(sketch, (0, 0, WIDTH, _MAIN_HEIGHT), end, known[np.isfinite(known)])
+    sketch.text((2, 13), column, "text", 15, bold=True)
+    for index, (name, values) in enumerate(curves.items()):
+        ink, hollow = run_style(index)
+        steps, values = _thinned(runs[name]["steps"]), _thinned(values)
+        points = axes.place(steps[np.isfinite(values)], values[np.isfinite(values)])
+        if points:
+            sketch.line(points, ink, 2)
+            sketch.dots(points[:: math.ceil(len(points) / 20)], ink, 3.5, hollow)
+        x, y = 56 + index % 3 * 270, _MAIN_HEIGHT + 8 + index // 3 * 22
+        sketch.dots([(x, y)], ink, 4.5, hollow)
+        sketch.text((x + 10, y), name[:30], ink, 14)
+    return sketch
+
+
+def run_style(index: int) -> tuple[str, bool]:
+    """An ink, and whether markers are hollow. Neighbours differ in both."""
+    return ("blue", "orange", "green", "purple", "muted")[index % 5], bool(index % 2)
 
 
 def short(value: float) -> str:
@@ -127,7 +201,7 @@ class _Axes:
 
 def _draw(
     sketch: Sketch, box: tuple[float, ...], plot: Plot, history: History, steps: Array, end: float
-) -> None:
+) -> _Axes:
     steps = _thinned(steps)
     columns = [
         _thinned(history[curve.column]) if curve.column in history else steps * np.nan
@@ -146,6 +220,7 @@ def _draw(
                 upper, lower = (axes.place(steps[rows], (values + side * spread)[rows]) for side in (1, -1))
                 sketch.area(upper + lower[::-1], curve.ink)
     _mark_cells(sketch, axes, cell_boundaries(history))
+    _mark_changes(sketch, axes, history)
     for curve, values in zip(plot.curves, columns, strict=True):
         marked = (axes.large or len(plot.curves) > 1) and len(steps) <= _MOST_MARKERS
         for rows in _runs(values):
@@ -154,6 +229,27 @@ def _draw(
             if marked or len(points) == 1 or curve.hollow:
                 every = 1 if marked else math.ceil(len(steps) / 20)
                 sketch.dots(points[::every], curve.ink, 3.5 if axes.large else 2.5, curve.hollow)
+    return axes
+
+
+def _offer_samples(sketch: Sketch, axes: _Axes, samples: list[int], opened: int | None) -> None:
+    xs = [axes.place(steps, 0)[0][0] for steps in samples]
+    edges = [axes.left, *((left + right) / 2 for left, right in itertools.pairwise(xs)), axes.right]
+    for steps, left, right in zip(samples, edges, edges[1:], strict=False):
+        box = (left, axes.top, right - left, axes.bottom - axes.top)
+        sketch.button(box, f"Open an episode from step {steps:,}", "sample", steps, steps == opened)
+
+
+def _mark_changes(sketch: Sketch, axes: _Axes, history: History) -> None:
+    """Lessons, and whatever else changed course. Only the latest few have room for their words."""
+    free_from = axes.right
+    for mark in reversed([mark for mark in history.marks if mark.kind != "cell"][-20:]):
+        x = axes.place(mark.steps, 0)[0][0]
+        sketch.line([(x, axes.top), (x, axes.bottom)], "purple")
+        text = mark.text if len(mark.text) <= 28 else mark.text[:27] + "…"
+        if axes.large and x + 4 + font(12).getlength(text) < free_from:
+            sketch.text((x + 4, axes.top + 9), text, "purple", 12)
+        free_from = x
 
 
 def _legend(sketch: Sketch, at: Point, plot: Plot, large: bool) -> None:

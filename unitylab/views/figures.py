@@ -7,13 +7,15 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from unitylab._display import in_notebook
+from unitylab.analysis.comparison import Comparison
 from unitylab.data.errors import UsageError
 from unitylab.data.history import History
-from unitylab.views.charts import Curve, Plot, cell_boundaries, short, usual_plots
+from unitylab.views.charts import Curve, Plot, cell_boundaries, run_style, short, usual_plots
 from unitylab.views.sketch import INKS
 
 
@@ -42,6 +44,34 @@ def plot_history(history: History, columns: Sequence[str] = ()) -> Figure:
     return figure
 
 
+def plot_comparison(comparison: Comparison) -> Figure:
+    """Runs as curves, and sets of episodes as the spread of their returns."""
+    runs, episodes = comparison.runs, comparison.episodes
+    panels = bool(runs) + bool(episodes)
+    figure = _new_figure(figsize=(3 + 3.5 * panels, 3.6), layout="constrained")
+    if runs:
+        axes = figure.add_subplot(1, panels, 1)
+        for index, (name, history) in enumerate(runs.items()):
+            if comparison.column in history:
+                values, (ink, hollow) = history[comparison.column], run_style(index)
+                known = np.isfinite(values)
+                label = name.replace("$", r"\$")
+                axes.plot(
+                    history["steps"][known],
+                    values[known],
+                    ".--" if hollow else ".-",
+                    color=INKS[ink],
+                    label=label,
+                )
+        _finish(axes, comparison.column, legend=bool(axes.lines))
+    if episodes:
+        axes = figure.add_subplot(1, panels, panels)
+        axes.boxplot([group.returns for group in episodes.values()])
+        axes.set_xticks(range(1, len(episodes) + 1), list(episodes), parse_math=False)
+        axes.set_title("Return", loc="left", fontweight="bold", fontsize=11)
+    return figure
+
+
 def _new_figure(**options: Any) -> Figure:
     if in_notebook():
         return _NotebookFigure(**options)
@@ -61,11 +91,18 @@ def _draw(axes: Axes, plot: Plot, history: History) -> None:
             axes.fill_between(steps, values - spread, values + spread, color=color, alpha=0.18, linewidth=0)
     for step in cell_boundaries(history):
         axes.axvline(step, color=INKS["muted"], linestyle=":", linewidth=1)
-    axes.set_title(plot.title, loc="left", fontweight="bold", fontsize=11, parse_math=False)
+    for mark in history.marks:
+        if mark.kind != "cell":
+            axes.axvline(mark.steps, color=INKS["purple"], linewidth=1)
+    _finish(axes, plot.title, legend=any(curve.label for curve in plot.curves))
+
+
+def _finish(axes: Axes, title: str, legend: bool) -> None:
+    axes.set_title(title, loc="left", fontweight="bold", fontsize=11, parse_math=False)
     axes.set_xlabel("steps")
     axes.set_xlim(left=0)
     axes.xaxis.set_major_formatter(lambda value, _: short(value))
     axes.grid(axis="y", color=INKS["rule"])
     axes.spines[["top", "right"]].set_visible(False)
-    if any(curve.label for curve in plot.curves):
+    if legend:
         axes.legend(frameon=False, fontsize=9)

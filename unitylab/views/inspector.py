@@ -1,171 +1,270 @@
-"""`ul.inspect`: step an environment by hand, and see what each agent sees."""
+"""The inspector for a live environment."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from functools import cached_property
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import Any
 
-from unitylab._display import in_notebook
+import numpy as np
+from PIL import Image
+
 from unitylab.data.agents import Agent
-from unitylab.data.protocols import PolicyLike
+from unitylab.data.errors import UsageError, warn, whole_number
+from unitylab.data.steps import Steps
 from unitylab.data.text import counted
-from unitylab.envs.environment import Environment
-from unitylab.views import parts
-from unitylab.views.markup import Html, button, heading, join, muted, region, stack, tag
+from unitylab.data.transitions import Transitions
+from unitylab.envs.jobs import Job, run
+from unitylab.envs.tasks import has_background
+from unitylab.views import moment, parts
+from unitylab.views.controls import Parameters, hand_controls, set_action
+from unitylab.views.live import Actions, View
+from unitylab.views.markup import Html, button, heading, join, muted, region, select, stack, switch, tag
+from unitylab.views.moment import Track
 from unitylab.views.pilot import Pilot
 from unitylab.views.roster import Roster
-from unitylab.views.stills import Bundle, bundle, inspector_still
+from unitylab.views.sensors import Labels, labelled
+from unitylab.views.stills import inspector_still
 
-if TYPE_CHECKING:
-    from unitylab.views.panel import Panel
-
-_FRAME = join(
-    [
-        region("heading"),
-        region("controls"),
-        region("problems"),
-        tag("div.ul-columns", region("scene"), region("observations")),
-        region("move"),
-        region("explanation", aria_live="polite"),
-        region("agents"),
-    ]
-)
+# From a step's transitions to true or false, or to one of those for each row.
+Condition = Callable[[Transitions], Any]
 
 
-def inspect(env: Environment, policy: PolicyLike | Mapping[str, PolicyLike] | None = None) -> Inspector:
-    """Step `env` by hand, pick an agent, and see its observations, action and reward.
-
-    `policy` acts when you press Step: "random" (the default), "idle", "expert", a model or a function.
-    With several behaviours it can be a dict of those.
-    """
-    return Inspector(Pilot(env, "random" if policy is None else policy))
-
-
-class Inspector:
+class Inspector(View):
     """Every redraw reads the environment afresh, since other cells move it too."""
 
-    def __init__(self, pilot: Pilot) -> None:
-        self._pilot, self._env, self._roster = pilot, pilot.env, Roster()
+    _frame = join(
+        [
+            *map(region, ("heading", "controls", "by_hand", "parameters", "problems")),
+            region("notice", aria_live="polite"),
+            moment.FRAME,
+            *map(region, ("episode", "timeline", "explanation", "agents")),
+        ]
+    )
+
+    def __init__(self, pilot: Pilot, labels: Labels, until: Condition | None) -> None:
+        super().__init__()
+        self._pilot, self._env, self._stepper = pilot, pilot.env, pilot.stepper
+        self._roster, self._parameters, self._labels = Roster(), Parameters(), labels
+        labelled(self._env.behaviors, labels)  # so that bad labels fail in the cell
+        self.until = until  # Play stops when this holds
+        self._back: tuple[Track, int] | None = None  # where the timeline has been scrubbed to; None is now
+        self._tracks: dict[int, Track] = {}
+        self._steering = False
+        self._notice = ""
         self._drawn: object = None
+
+    def run_until(self, condition: Condition, max_steps: int = 10_000) -> Steps:
+        """Step until `condition` holds, and show the agent for which it does.
+
+        It is given each step's transitions: `view.run_until(lambda t: t.reward < 0)`.
+        """
+        self._stepper.take_over()
+        if not run(self._playing(condition, whole_number("max_steps", max_steps))):
+            warn(f"The condition did not hold in {max_steps:,} steps.")
+        return self._env.steps
 
     def __repr__(self) -> str:
         if self._env.closed:
             return f"Inspector of {self._env.name}, which is closed"
         title = f"Inspector of {self._env.name}, {self._moment()}, train_mode={self._env.train_mode}"
-        return f"{title}\n{self._pilot.stepper.steps!r}\n{self._env.agents!r}"
+        return f"{title}\n{self._stepper.steps!r}\n{self._env.agents!r}"
 
-    def _repr_mimebundle_(self, **options: object) -> Bundle:
-        self._panel.refresh()
-        widget = self._panel._repr_mimebundle_()
-        assert widget is not None
-        agents = self._env.agents
-        chosen = self._roster.chosen(agents, list(self._env.behaviors))
-        picture = None if chosen is None else self._env.picture(chosen.agent_id, chosen.behavior)
-        remarks = [f"{self._moment()},", counted(len(agents), "agent")]
-        data, metadata = bundle(
-            inspector_still(self._env.name, remarks, self._roster.page(agents), picture), repr(self)
-        )
-        return {**widget[0], **data}, {**widget[1], **metadata}
+    # What the controls do.
 
-    @cached_property
-    def _panel(self) -> Panel:
-        from unitylab.views.panel import Panel  # a terminal has no use for the widget libraries
-
-        actions: dict[str, Callable[[str], object]] = {
-            "reset": lambda _: self._env.reset(),
-            "step": lambda _: self._pilot.step(),
+    def _actions(self) -> Actions:
+        return {
+            "reset": lambda _: self._drive(self._resetting()),
+            "step": lambda _: self._drive(self._playing(None, 1)),
+            "play": lambda _: self._toggle_play(),
             "train_mode": lambda value: setattr(self._env, "train_mode", value == "true"),
-            "choose": self._roster.choose,
+            "policy": self._pilot.choose,
+            "by_hand": lambda value: setattr(self, "_steering", value == "true"),
+            "steer": self._set_action,
+            "parameter": self._parameters.type_in,
+            "choose": self._choose,
             "turn": self._roster.turn,
+            "scrub": lambda value: self._go_back(0, int(value)),
+            "episode": lambda value: self._go_back(int(value), 0),
+            "now": lambda _: setattr(self, "_back", None),
         }
-        if in_notebook():
-            self._follow_cells()
-        return Panel(_FRAME, self._regions, actions)
 
-    def _follow_cells(self) -> None:
-        from IPython.core.getipython import get_ipython
+    def _drive(self, job: Job[Any]) -> None:
+        """In the background where there is one, so that a slow player never freezes the notebook."""
+        self._stepper.take_over("the inspector took over the environment")
+        self._task = None  # so that its own Play, if that was running, is not reported as stopped
+        if has_background():
+            self._launch(job, self._stepper)
+        else:
+            run(job)
 
-        shell = get_ipython()
-        assert shell is not None
+    def _toggle_play(self) -> None:
+        if self._task and self._running:
+            self._task.stop()
+        else:
+            self._stepper.take_over("the inspector took over the environment")
+            self._launch(self._playing(self.until, None), self._stepper)
 
-        def after_cell(result: object) -> None:
-            if self._drawn != self._state():
-                self._panel.refresh()
+    def _resetting(self) -> Job[None]:
+        self._back, self._notice = None, ""
+        yield from self._stepper.resetting(self._parameters.take())
 
-        shell.events.register("post_run_cell", after_cell)
+    def _playing(self, condition: Condition | None, most: int | None) -> Job[bool]:
+        """Whether it ended because the condition held."""
+        self._back, self._notice, taken = None, "", 0
+        while True:
+            steps = yield from self._pilot.stepping()
+            taken += 1
+            if condition and self._holds(condition, steps):
+                return True
+            if taken == most:
+                return False
+            if most is None:
+                self._redraw_if_due(*((0.1, 0.2) if self._stepper.train_mode else (1 / 31, 0.7)))
+            yield 0.0
+
+    def _holds(self, condition: Condition, steps: Steps) -> bool:
+        for key, part in steps.items():
+            if batch := part.transitions:
+                holds = np.asarray(condition(batch), bool)
+                if holds.shape not in ((), (len(batch),)):
+                    raise UsageError(
+                        f"A condition returns true or false, or one for each row, not shape {holds.shape}."
+                    )
+                if holds.any():
+                    self._notice = "The breakpoint's condition holds."
+                    if holds.shape:
+                        agent_id = int(batch.agent_id[holds.argmax()])
+                        self._roster.pick(key, agent_id)
+                        self._notice = f"The breakpoint's condition holds for agent {agent_id}."
+                        track = self._recorded(key, agent_id)[-1]
+                        self._back = track, len(track) - 1
+                    return True
+        return False
+
+    def _set_action(self, value: str) -> None:
+        if self._pilot.by_hand:
+            set_action(self._pilot.by_hand[1], value)
+
+    def _choose(self, value: str) -> None:
+        self._roster.choose(value)
+        self._back = None
+
+    def _go_back(self, episodes: int, at: int) -> None:
+        if self._task:
+            self._task.stop()
+        agent = self._chosen()
+        if agent is not None:
+            tracks, index, _ = self._place(agent)
+            index = max(0, min(index + episodes, len(tracks) - 1))
+            is_now = index == len(tracks) - 1 and (episodes != 0 or at >= len(tracks[index]))
+            self._back = None if is_now else (tracks[index], min(at, len(tracks[index])))
+
+    # What is shown.
+
+    def _chosen(self) -> Agent | None:
+        return self._roster.chosen(self._env.agents, list(self._env.behaviors))
+
+    def _recorded(self, behavior: str, agent_id: int) -> list[Track]:
+        """Tracks are kept while their moves are, since they hold a model's opinions."""
+        self._pilot.catch_up()
+        spec, painter = self._env.behaviors[behavior], self._env.painter(behavior)
+        self._tracks = {
+            id(moves): self._tracks.get(id(moves)) or Track.of_moves(spec, moves, painter)
+            for moves in self._pilot.recorder.episodes_of((behavior, agent_id))
+        }
+        return list(self._tracks.values())
+
+    def _place(self, agent: Agent) -> tuple[list[Track], int, int]:
+        """The agent's tracks, the last of which ends now; which one is shown; and at which frame."""
+        tracks, ledger = self._recorded(agent.behavior, agent.agent_id), self._stepper.ledgers[agent.behavior]
+        moves = tracks[-1].moves if tracks else None
+        if not (
+            moves
+            and (moves.episode[-1], moves.step[-1] + 1) == (ledger.serial_of(agent.agent_id), agent.step)
+        ):
+            frame = ledger.latest_frame(agent.agent_id)
+            assert frame is not None
+            tracks.append(Track(ledger.spec, frame, None, self._env.painter(agent.behavior)))
+        if self._back and self._back[0] in tracks:
+            return tracks, tracks.index(self._back[0]), self._back[1]
+        self._back = None
+        return tracks, len(tracks) - 1, len(tracks[-1])
 
     def _state(self) -> object:
-        stepper = self._pilot.stepper
-        return stepper.moves, stepper.awaiting, stepper.train_mode, stepper.closed
+        return self._stepper.moves, self._stepper.awaiting, self._stepper.train_mode, self._stepper.closed
+
+    def _after_cell(self) -> None:
+        if self._drawn != self._state():
+            self._panel.refresh()
 
     def _moment(self) -> str:
-        steps = self._pilot.stepper.steps_since_reset
-        return f"{counted(steps, 'step')} since the reset"
+        return f"{counted(self._stepper.steps_since_reset, 'step')} since the reset"
 
     def _regions(self) -> dict[str, Html]:
         self._drawn = self._state()
-        self._pilot.stepper.require_open()
+        self._stepper.require_open()
         agents, behaviors = self._env.agents, list(self._env.behaviors)
         chosen = self._roster.chosen(agents, behaviors)
-        policy = "" if chosen is None else f" · policy: {self._pilot.policy_name(chosen.behavior)}"
+        reason = self._task.reason if self._task else ""
+        notice = f"Play stopped: {reason}." if reason else self._notice
         return {
-            "heading": heading(self._env.name, self._moment() + policy),
-            "controls": _controls(self._env.train_mode),
-            "explanation": parts.explanations(self._pilot.stepper.steps),
+            "heading": heading(self._env.name, self._moment()),
+            "controls": self._controls(),
+            "parameters": self._parameters.to_html(self._env.parameters),
+            "notice": tag("p.ul-note", notice) if notice else Html(),
+            "explanation": parts.explanations(self._stepper.steps),
             "agents": self._roster.to_html(agents, chosen, with_behavior=len(behaviors) > 1),
             **({} if chosen is None else self._agent_regions(chosen)),
         }
 
+    def _controls(self) -> Html:
+        train_mode = self._env.train_mode
+        return tag(
+            "div.ul-row",
+            button("Reset", "reset"),
+            button("Step", "step", kind="primary"),
+            button("Pause" if self._running else "Play", "play"),
+            switch("train_mode", "train_mode", train_mode),
+            muted("True: full speed" if train_mode else "False: real time"),
+            select("policy", "policy", self._pilot.choices(), self._pilot.choice),
+            switch("steer by hand", "by_hand", self._steering),
+        )
+
     def _agent_regions(self, agent: Agent) -> dict[str, Html]:
-        spec = self._env.behaviors[agent.behavior]
-        frame = self._pilot.stepper.ledgers[agent.behavior].latest_frame(agent.agent_id)
-        assert frame is not None
-        sensors = [
-            parts.sensor(sensor, frame.sensors[index][0], index)
-            for index, sensor in enumerate(spec.observation_specs)
-        ]
-        title = tag(
-            "b", f"What agent {agent.agent_id} {'sees' if agent.status == 'deciding' else 'last saw'}"
+        tracks, index, at = self._place(agent)
+        track, model = tracks[index], self._pilot.model(agent.behavior)
+        verb = "saw" if self._back else "sees" if agent.status == "deciding" else "last saw"
+        described = labelled(self._env.behaviors, self._labels)[agent.behavior]
+        shown = moment.regions(track, at, f"What agent {agent.agent_id} {verb}", described, model)
+        earlier = tracks[index - 1].moves if index else None
+        if not track.moves and earlier and agent.just_ended:
+            shown["move"] = moment.move(track.spec.action_spec, earlier, len(earlier) - 1, "Its last move")
+        shown.setdefault("move", stack(tag("b", "Its last move"), muted("None to show yet. Press Step.")))
+        age = len(tracks) - 1 - index
+        place = f"{counted(age, 'episode')} back" if age else "this episode"
+        shown["episode"] = tag(
+            "div.ul-row",
+            tag("b", "Timeline"),
+            parts.pager("episode", "episode", index == 0, age == 0, place),
+            muted(f"step {track.first_step + at if track.moves else agent.step}"),
+            button("Back to now", "now", kind="small") if self._back else "",
         )
-        return {
-            "scene": parts.picture(self._env.picture(agent.agent_id, agent.behavior)),
-            "observations": stack(title, *sensors, parts.mask(spec.action_spec, frame.mask[0])),
-            "move": self._last_move(agent),
-        }
+        shown["timeline"] = moment.timeline(track, at, model)
+        shown["by_hand"] = self._steer(agent, tracks[-1])
+        return shown
 
-    def _last_move(self, agent: Agent) -> Html:
-        found = self._pilot.last_move(agent.behavior, agent.agent_id)
-        title = tag("b", "Its last move")
-        if found is None:
-            return stack(title, muted("None to show yet. Press Step."))
-        moves, row, age = found
-        remarks = [f"{counted(age, 'step')} ago"] * (age > 0)
-        if moves.ended[row]:
-            remarks.append(
-                "ended the previous episode"
-                if agent.status in ("deciding", "waiting")
-                else "ended the episode"
-            )
-        return stack(
-            tag("p", title, " ", muted(", ".join(remarks))),
-            tag(
-                "div.ul-columns",
-                parts.action(self._env.behaviors[agent.behavior].action_spec, moves.actions, row),
-                parts.reward({name: float(values[row]) for name, values in moves.terms.items()}),
-            ),
-        )
+    def _steer(self, agent: Agent, now: Track) -> Html:
+        """Hand the chosen agent to the controls, or back to the policy."""
+        key, spec, pilot = (agent.behavior, agent.agent_id), now.spec.action_spec, self._pilot
+        if not self._steering:
+            pilot.by_hand = None
+            return Html()
+        if pilot.by_hand is None or pilot.by_hand[0] != key:
+            pilot.by_hand = key, spec.empty_action(1)
+        return hand_controls(spec, pilot.by_hand[1], now.frames.mask[-1])
 
-
-def _controls(train_mode: bool) -> Html:
-    # The switch sends the value that it offers, so it does what it shows even if a cell changed the mode.
-    switch = button(
-        "train_mode",
-        "train_mode",
-        not train_mode,
-        role="switch",
-        aria_checked=train_mode,
-        data_key="train_mode",
-    )
-    pace = muted("True: full speed" if train_mode else "False: real time")
-    return tag("div.ul-row", button("Reset", "reset"), button("Step", "step", kind="primary"), switch, pace)
+    def _still(self) -> Image.Image:
+        agents, chosen = self._env.agents, self._chosen()
+        picture = None if chosen is None else self._env.picture(chosen.agent_id, chosen.behavior)
+        remarks = [f"{self._moment()},", counted(len(agents), "agent")]
+        return inspector_still(self._env.name, remarks, self._roster.page(agents), picture)

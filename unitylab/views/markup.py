@@ -30,7 +30,7 @@ def tag(element: str, *children: object, **attributes: object) -> Html:
         for key, value in attributes.items()
         if value is not None
     )
-    return Html(f"<{name}{written}>" + ("" if name == "img" else f"{join(children)}</{name}>"))
+    return Html(f"<{name}{written}>" + ("" if name in ("img", "input") else f"{join(children)}</{name}>"))
 
 
 def asset(name: str) -> str:
@@ -98,6 +98,18 @@ def button(label: object, action: str, value: object = None, kind: str = "", **a
     """In a `Panel`, pressing it sends `action` and `value` to Python."""
     element = f"button.ul-{kind}" if kind else "button"
     return tag(element, label, type="button", data_action=action, data_value=value, **attributes)
+
+
+def switch(label: str, action: str, on: bool) -> Html:
+    """It sends the value that it offers, so it does what it shows even if a cell has changed the setting."""
+    return button(label, action, not on, role="switch", aria_checked=on)
+
+
+def select(label: str, action: str, options: Mapping[str, str], chosen: str) -> Html:
+    items = (
+        tag("option", name, value=value, selected=value == chosen or None) for value, name in options.items()
+    )
+    return tag("label", label, " ", tag("select", *items, data_action=action))
 
 
 def number(value: float | None, decimals: int | None = None) -> str:

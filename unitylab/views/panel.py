@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import traceback
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import anywidget
@@ -30,9 +30,12 @@ class Panel(anywidget.AnyWidget):
         frame: Html,
         render: Callable[[], Mapping[str, Html]],
         actions: Mapping[str, Callable[[str], object]],
+        standing_problems: Callable[[], Iterable[str | BaseException]] = tuple,
     ) -> None:
         super().__init__(frame=f'<div class="{VIEW_CLASSES}">{frame}</div>')
         self._render, self._actions = render, actions
+        self._standing_problems = standing_problems
+        self._problems: list[str] = []  # of the last press
         self.on_msg(Panel._receive)
         self.refresh()
 
@@ -44,15 +47,17 @@ class Panel(anywidget.AnyWidget):
                 problems = []
             except Exception as error:
                 problems = [_describe(error)]
-        self.refresh(*problems, *(str(warning.message) for warning in warned))
+        self._problems = [*problems, *(str(warning.message) for warning in warned)]
+        self.refresh()
 
-    def refresh(self, *problems: str) -> None:
+    def refresh(self) -> None:
+        problems = [*self._problems, *map(_describe, self._standing_problems())]
         try:
             regions = dict(self._render())
         except Exception as error:
             # Better an empty view than an old one. The buttons stay, as they may be the way out.
             regions = {"controls": self.regions.get("controls", Html())}
-            problems = (*problems, _describe(error))
+            problems.append(_describe(error))
         notes = (tag("p.ul-note.ul-warning", problem, role="alert") for problem in dict.fromkeys(problems))
         self.regions = {**regions, "problems": join(notes)}
 
@@ -60,8 +65,8 @@ class Panel(anywidget.AnyWidget):
         self.press(message["action"], message["value"])
 
 
-def _describe(error: Exception) -> str:
-    if isinstance(error, UnityLabError):
+def _describe(error: str | BaseException) -> str:
+    if isinstance(error, str | UnityLabError):
         return str(error)
     place = traceback.extract_tb(error.__traceback__)[-1]
     return f"{type(error).__name__}: {error}\nin {place.name}, line {place.lineno}: {place.line}"

@@ -5,20 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
-from PIL import Image
 
 from unitylab.data.actions import ActionTuple
 from unitylab.data.agents import Agent
 from unitylab.data.canvas import Canvas
-from unitylab.data.columns import Array, as_float
-from unitylab.data.specs import ActionSpec, ObservationSpec, split_branches
+from unitylab.data.columns import Array
+from unitylab.data.specs import ActionSpec, split_branches
 from unitylab.data.steps import Steps
 from unitylab.data.text import counted
-from unitylab.views.markup import Html, join, meter, muted, number, stack, status, table, tag
-from unitylab.views.pictures import to_png, to_svg
-
-_MOST_VALUES = 40
-_MOST_FRAMES = 8
+from unitylab.views.markup import Html, button, join, meter, muted, number, stack, status, table, tag
+from unitylab.views.pictures import to_svg
 
 
 def picture(canvas: Canvas | None) -> Html:
@@ -67,42 +63,30 @@ def _status(agent: Agent) -> Html:
     return status(agent.status)
 
 
-def sensor(spec: ObservationSpec, values: Array, index: int) -> Html:
-    """One agent's reading of one sensor."""
-    name = spec.name or f"sensor {index}"
-    if spec.is_image and values.size:
-        images = _images(values, spec.stack)
-        shown = (
-            tag("img.ul-sensor", src=f"data:image/png;base64,{to_png(image)}", alt=f"What {name} sees")
-            for image in images[:_MOST_FRAMES]
-        )
-        caption = muted(f"{name} ({'×'.join(map(str, spec.shape))})")
-        return stack(caption, tag("div.ul-row", *shown), more(len(images), _MOST_FRAMES, "image"))
-    flat = values.ravel()
-    limit = max(1.0, float(np.abs(flat).max(initial=0)))
-    rows = [
-        (_label(spec, position), number(value, 3), meter(value, limit))
-        for position, value in enumerate(flat[:_MOST_VALUES].tolist())
-    ]
-    return stack(table((name, "value", ""), rows, {1}), more(len(flat), _MOST_VALUES, "value"))
+def pager(action: str, noun: str, at_first: bool, at_last: bool, place: str) -> Html:
+    """Two buttons that send -1 and 1."""
+    return tag(
+        "span.ul-pager",
+        button("‹", action, -1, "small", aria_label=f"Previous {noun}", aria_disabled=at_first),
+        button("›", action, 1, "small", aria_label=f"Next {noun}", aria_disabled=at_last),
+        muted(place),
+    )
 
 
-def _label(spec: ObservationSpec, position: int) -> str:
-    row, column = divmod(position, spec.shape[-1])
-    if not spec.labels:
-        return str(position) if len(spec.shape) == 1 else f"{row}, {column}"
-    frame, column = divmod(column, len(spec.labels))
-    age = spec.stack - 1 - frame
-    label = spec.labels[column] + (f" (t−{age})" if age else "")
-    return label if len(spec.shape) == 1 else f"{row}, {label}"
+def progress_bar(title: str, done: float) -> Html:
+    bar = tag("div", style=f"width:{100 * done:.1f}%")
+    return tag("div.ul-progress", bar, role="progressbar", aria_label=title, aria_valuenow=round(100 * done))
 
 
-def _images(values: Array, frames: int) -> list[Image.Image]:
-    """Colour where a frame has three channels; otherwise each channel in grey."""
-    pixels = (as_float(values).clip(0, 1) * 255).round().astype(np.uint8)
-    if len(pixels) in (3, 3 * frames):
-        return [Image.fromarray(frame.transpose(1, 2, 0)) for frame in np.split(pixels, len(pixels) // 3)]
-    return [Image.fromarray(channel) for channel in pixels]
+def share(fraction: float) -> Html:
+    """A bar that grows from the left."""
+    return tag(
+        "span.ul-meter.ul-share", tag("i", style=f"left:0;width:{100 * fraction:.0f}%"), aria_hidden=True
+    )
+
+
+def continuous_name(spec: ActionSpec, index: int) -> str:
+    return spec.labels[index] if spec.labels else f"continuous {index}"
 
 
 def option_name(spec: ActionSpec, branch: int, option: int) -> str:
@@ -111,7 +95,7 @@ def option_name(spec: ActionSpec, branch: int, option: int) -> str:
 
 def action(spec: ActionSpec, actions: ActionTuple, row: int) -> Html:
     rows: list[Sequence[object]] = [
-        (spec.labels[index] if spec.labels else f"continuous {index}", number(value, 3), meter(value))
+        (continuous_name(spec, index), number(value, 3), meter(value))
         for index, value in enumerate(actions.continuous[row].tolist())
     ]
     rows += [

@@ -10,8 +10,9 @@ from tqdm import tqdm
 
 from unitylab._display import Progress, in_notebook
 from unitylab.data.history import History
-from unitylab.views.charts import headline, training_chart
+from unitylab.views.charts import axis_end, headline, training_chart
 from unitylab.views.markup import Html, card, facts, heading, number, tag
+from unitylab.views.parts import progress_bar
 from unitylab.views.stills import bundle, training_still
 
 _PATIENCE = 0.5  # seconds before a bar appears
@@ -97,14 +98,7 @@ class _NotebookBar(_Throttled):
             self.show({"text/html": "", "text/plain": ""})
 
     def draw(self) -> None:
-        share = 100 * self.done / max(self.total, 1)
-        bar = tag(
-            "div.ul-progress",
-            tag("div", style=f"width:{share:.1f}%"),
-            role="progressbar",
-            aria_label=self.title,
-            aria_valuenow=round(share),
-        )
+        bar = progress_bar(self.title, self.done / max(self.total, 1))
         hint = tag("p.ul-note.ul-warning", _REAL_TIME, tag("code", _REMEDY), ".") if self.real_time else ""
         page = card(heading(self.title, self.count()), bar, hint, *self.details())
         self.show({"text/html": page, "text/plain": f"{self.title}: {self.count()}"})
@@ -141,8 +135,5 @@ class _LiveChart(_NotebookBar):
         self.show(*bundle(training_still(self.title, remark, self.history), text))
 
     def details(self) -> list[Html]:
-        # The axis grows in stages, or a very long run would begin squeezed into a corner.
-        reached = self.history.latest("steps") if len(self.history) else 1
-        room = max(50_000, 2 ** math.ceil(math.log2(max(reached, 1))))
-        chart = training_chart(self.history, min(self._until, room))
+        chart = training_chart(self.history, axis_end(self.history, self._until))
         return [facts(headline(self.history)), chart.to_svg("Return and losses against steps")]

@@ -8,6 +8,8 @@ from functools import singledispatch
 
 import numpy as np
 
+from unitylab.analysis.comparison import Comparison
+from unitylab.analysis.demos import remarks_on
 from unitylab.data.agents import Agents
 from unitylab.data.canvas import Canvas
 from unitylab.data.columns import Array
@@ -19,8 +21,9 @@ from unitylab.data.summary import Summarised
 from unitylab.data.text import counted
 from unitylab.envs.environment import Environment
 from unitylab.views import parts
-from unitylab.views.charts import headline, training_chart
+from unitylab.views.charts import comparison_chart, headline, training_chart
 from unitylab.views.markup import Html, card, facts, heading, join, muted, number, stack, status, table, tag
+from unitylab.views.sketch import Sketch
 from unitylab.views.stills import small_png
 
 _MOST_AGENTS = 24
@@ -156,7 +159,8 @@ def _episodes(episodes: Episodes) -> list[Html]:
     ]
     header = ["episode", "agent", "outcome", "steps", "return", *(f"from {name}" for name in terms)]
     listing = table(header, rows, range(3, len(header)))
-    return [title, facts(figures), listing, parts.more(len(episodes), _MOST_EPISODES, "episode")]
+    remarks = (tag("p.ul-note", remark) for remark in remarks_on(episodes))
+    return [title, facts(figures), *remarks, listing, parts.more(len(episodes), _MOST_EPISODES, "episode")]
 
 
 @_contents.register
@@ -182,9 +186,22 @@ def _summarised(obj: Summarised) -> list[Html]:
     ]
 
 
+@_contents.register
+def _comparison(comparison: Comparison) -> list[Html]:
+    chart = _as_png(comparison_chart(comparison.runs, comparison.column)) if comparison.runs else Html()
+    return [
+        heading("Comparison"),
+        chart,
+        *(table(header, rows, range(1, len(header))) for header, rows in comparison._tables()),
+    ]
+
+
 def _chart(history: History) -> Html:
-    """A PNG, because Jupyter drops SVG from a notebook that was run elsewhere."""
-    sketch = training_chart(history)
+    return _as_png(training_chart(history))
+
+
+def _as_png(sketch: Sketch) -> Html:
+    """Jupyter drops SVG from a notebook that was run elsewhere."""
     source = f"data:image/png;base64,{small_png(sketch.to_image())}"
     return tag("img.ul-chart", src=source, width=sketch.width, alt="Return and losses against steps")
 

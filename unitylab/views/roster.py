@@ -7,7 +7,7 @@ import json
 
 from unitylab.data.agents import Agent, Agents
 from unitylab.views import parts
-from unitylab.views.markup import Html, button, muted, stack, tag
+from unitylab.views.markup import Html, button, stack
 
 PAGE = 12
 
@@ -18,7 +18,9 @@ class Roster:
         self._choice: tuple[str, int] | None = None
 
     def choose(self, value: str) -> None:
-        behavior, agent_id = json.loads(value)
+        self.pick(*json.loads(value))
+
+    def pick(self, behavior: str, agent_id: int) -> None:
         self._choice = behavior, agent_id
 
     def turn(self, value: str) -> None:
@@ -54,9 +56,6 @@ class Roster:
 
     def _pager(self, total: int) -> Html:
         first, last = self._page * PAGE, min(total, (self._page + 1) * PAGE)
-        return tag(
-            "div.ul-row",
-            button("‹", "turn", -1, "small", aria_label="Previous page", aria_disabled=first == 0),
-            button("›", "turn", 1, "small", aria_label="Next page", aria_disabled=last == total),
-            muted(f"{first + 1:,}–{last:,} of {total:,} agents"),
+        return parts.pager(
+            "turn", "page", first == 0, last == total, f"{first + 1:,}–{last:,} of {total:,} agents"
         )

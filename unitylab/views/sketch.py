@@ -54,6 +54,7 @@ class Sketch:
         self.width, self.height = width, height
         self._strokes: list[_Stroke] = []
         self._labels: list[_Label] = []
+        self._buttons: list[Html] = []
 
     def line(self, points: Sequence[Point], ink: str, width: float = 1) -> None:
         self._strokes.append(_Stroke("line", points, ink, width))
@@ -78,13 +79,25 @@ class Sketch:
         self._labels.append(_Label(at, text, ink, size, align, bold))
         return font(size, bold).getlength(text)
 
+    def button(
+        self, box: tuple[float, float, float, float], label: str, action: str, value: object, current: bool
+    ) -> None:
+        """An area that works like `markup.button`. A PNG leaves it out."""
+        x, y, width, height = (f"{part:.1f}" for part in box)
+        place = {"x": x, "y": y, "width": width, "height": height}
+        meaning = {"role": "button", "tabindex": 0, "aria_label": label, "aria_current": current}
+        self._buttons.append(
+            tag("rect.ul-spot", tag("title", label), **place, **meaning, data_action=action, data_value=value)
+        )
+
     def to_svg(self, description: str) -> Html:
         return tag(
             "svg.ul-chart",
             *map(_svg_stroke, self._strokes),
             *map(_svg_label, self._labels),
+            *self._buttons,
             viewBox=f"0 0 {self.width} {self.height}",
-            role="img",
+            role="group" if self._buttons else "img",
             aria_label=description,
         )
 

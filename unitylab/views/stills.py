@@ -31,7 +31,7 @@ def small_png(image: Image.Image) -> str:
 
 
 def training_still(title: str, remark: str, history: History) -> Image.Image:
-    sketch = training_chart(history, top=88)
+    sketch = training_chart(history, top=104)
     _heading(sketch, title, remark)
     _facts(sketch, headline(history))
     return sketch.to_image()
@@ -64,6 +64,18 @@ def inspector_still(
     return image
 
 
+def episode_still(title: str, remark: str, picture: Canvas | None, invitation: str) -> Image.Image:
+    scene = None if picture is None else to_image(picture, _PICTURE_SIZE * DENSITY)
+    sketch = Sketch(WIDTH, 90 + (scene.height // DENSITY if scene else 0))
+    _heading(sketch, title, "")
+    sketch.text((2, 42), remark, size=14)
+    sketch.text((2, sketch.height - 14), f"This is a picture. {invitation}", "blue", 14)
+    image = sketch.to_image()
+    if scene is not None:
+        image.paste(scene, (0, 58 * DENSITY))
+    return image
+
+
 def _heading(sketch: Sketch, title: str, remark: str) -> None:
     width = sketch.text((2, 16), title, "text", 17, bold=True)
     sketch.text((width + 16, 17), remark, size=14)
@@ -72,4 +84,7 @@ def _heading(sketch: Sketch, title: str, remark: str) -> None:
 def _facts(sketch: Sketch, facts: Mapping[str, str]) -> None:
     x = 2.0
     for name, value in facts.items():
-        x += 30 + max(sketch.text((x, 44), name), sketch.text((x, 64), value, "text", 17, bold=True))
+        if "%" not in value:
+            x += 30 + max(sketch.text((x, 44), name), sketch.text((x, 64), value, "text", 17, bold=True))
+    shares = "; ".join(f"{name}: {value}" for name, value in facts.items() if "%" in value)
+    sketch.text((2, 88), shares)

@@ -1,0 +1,100 @@
+"""`ul.compare`: training runs on one chart, or sets of episodes in one table."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from unitylab._display import Displayable, views
+from unitylab.data.episodes import Episodes
+from unitylab.data.errors import UsageError, unknown_name
+from unitylab.data.history import History
+from unitylab.data.text import table
+
+
+def compare(*subjects: Any, column: str = "original_return", **named: Any) -> Comparison:
+    """Models, histories or sets of episodes side by side: `ul.compare(a, b)` or `ul.compare(fast=a, slow=b)`.
+
+    A list or a dict of them works too. Runs are drawn by their history's `column`. The default is the
+    return before any reshaping, so that runs under different rewards share a scale.
+    """
+    if len(subjects) == 1 and isinstance(subjects[0], Mapping):
+        subjects, named = (), {**subjects[0], **named}
+    elif len(subjects) == 1 and isinstance(subjects[0], list | tuple):
+        subjects = tuple(subjects[0])
+    everything = {
+        **{f"{type(one).__name__} {number}": one for number, one in enumerate(subjects, 1)},
+        **named,
+    }
+    if not everything:
+        raise UsageError("Give ul.compare some models, histories or sets of episodes.")
+    comparison = Comparison(column)
+    for name, subject in everything.items():
+        history = getattr(subject, "history", subject)
+        if isinstance(history, History):
+            comparison.runs[str(name)] = history
+        elif isinstance(subject, Episodes) and subject:
+            comparison.episodes[str(name)] = subject
+        else:
+            raise UsageError(
+                f"Compare models, histories or sets of at least one episode, not {subject!r:.80}."
+            )
+    columns = [name for history in comparison.runs.values() for name in history.columns]
+    if columns and column not in (*columns, "original_return"):
+        raise unknown_name("column", column, dict.fromkeys(columns))
+    return comparison
+
+
+class Comparison(Displayable):
+    def __init__(self, column: str) -> None:
+        self.column = column
+        self.runs: dict[str, History] = {}
+        self.episodes: dict[str, Episodes] = {}
+
+    def plot(self) -> Any:
+        """A matplotlib figure."""
+        return views("figures").plot_comparison(self)
+
+    def _tables(self) -> list[tuple[list[str], list[list[str]]]]:
+        runs = [
+            [name, *(_figure(history.latest(column)) for column in ("steps", "seconds", self.column))]
+            for name, history in self.runs.items()
+        ]
+        terms = list(
+            dict.fromkeys(term for group in self.episodes.values() for one in group for term in one.terms)
+        )
+        terms = terms if len(terms) > 1 else []
+        sets = [[name, *_describe(group, terms)] for name, group in self.episodes.items()]
+        header = [
+            "episodes",
+            "count",
+            "mean return ± s.e.",
+            "mean length",
+            "outcomes",
+            *(f"from {term}" for term in terms),
+        ]
+        tables = [(["run", "steps", "seconds", f"latest {self.column}"], runs), (header, sets)]
+        return [(titles, rows) for titles, rows in tables if rows]
+
+    def __repr__(self) -> str:
+        return "\n\n".join(table(header, rows) for header, rows in self._tables())
+
+
+def _describe(episodes: Episodes, terms: list[str]) -> list[str]:
+    count, returns = len(episodes), episodes.returns
+    error = f" ± {returns.std(ddof=1) / np.sqrt(count):.2g}" if count > 1 else ""
+    outcomes = Counter(episode.outcome for episode in episodes).most_common()
+    return [
+        f"{count:,}",
+        _figure(episodes.mean_return) + error,
+        _figure(episodes.lengths.mean()),
+        ", ".join(f"{number / count:.0%} {outcome}" for outcome, number in outcomes),
+        *(_figure(sum(np.sum(episode.terms.get(term, 0)) for episode in episodes) / count) for term in terms),
+    ]
+
+
+def _figure(value: float) -> str:
+    return "–" if np.isnan(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

@@ -1,0 +1,159 @@
+"""One agent at one step of an episode: the scene, its senses, its move, and what a model makes of them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from unitylab.data.canvas import Canvas, Painter
+from unitylab.data.columns import Array, join, take
+from unitylab.data.episodes import Episode, trajectories_of
+from unitylab.data.frames import Frames
+from unitylab.data.opinions import Opinionated, Opinions
+from unitylab.data.specs import ActionSpec, BehaviorSpec, ObservationSpec
+from unitylab.data.transitions import Transitions
+from unitylab.views import parts, sensors
+from unitylab.views.charts import short
+from unitylab.views.markup import Html, meter, muted, number, region, stack, table, tag
+from unitylab.views.sketch import Sketch
+
+FRAME = stack(tag("div.ul-columns", region("scene"), region("observations")), region("move"), region("model"))
+_WIDTH, _LANE = 860, 64
+_MOST_POINTS = 430
+_MOST_OPTIONS = 12
+
+
+@dataclass(eq=False)
+class Track:
+    """An unbroken run of one agent's frames. `moves` lead from each to the next; None with one frame."""
+
+    spec: BehaviorSpec
+    frames: Frames
+    moves: Transitions | None
+    painter: Painter | None
+    _opinions: tuple[object, Opinions] | None = None
+
+    @staticmethod
+    def of_moves(spec: BehaviorSpec, moves: Transitions, painter: Painter | None) -> Track:
+        return Track(spec, join([take(moves.before, slice(1)), moves.after]), moves, painter)
+
+    @staticmethod
+    def of_episode(episode: Episode) -> Track:
+        runs = trajectories_of([episode], keep_snapshots=True)
+        return Track(episode.spec, runs.frames, runs.transitions(), episode._painter)
+
+    def __len__(self) -> int:
+        return len(self.frames) - 1
+
+    @property
+    def first_step(self) -> int:
+        return int(self.moves.step[0]) if self.moves else 0
+
+    def picture(self, at: int) -> Canvas | None:
+        return self.painter and self.painter(take(self.frames.snapshot, at))  # type: ignore[arg-type, return-value]
+
+    def opinions(self, model: Opinionated | None) -> Opinions | None:
+        if model is None:
+            return None
+        if self._opinions is None or self._opinions[0] != (model, model.steps):
+            self._opinions = (model, model.steps), model._opinions(self.frames, self.moves)
+        return self._opinions[1]
+
+
+def regions(
+    track: Track, at: int, title: str, described: Sequence[ObservationSpec], model: Opinionated | None
+) -> dict[str, Html]:
+    """`at` counts frames. Each but the last is shown with its answer, and the last with what led to it."""
+    readings = [
+        sensors.sensor(spec, track.frames.sensors[index][at], index) for index, spec in enumerate(described)
+    ]
+    actions, opinions = track.spec.action_spec, track.opinions(model)
+    shown = {
+        "scene": parts.picture(track.picture(at)),
+        "observations": stack(tag("b", title), *readings, parts.mask(actions, track.frames.mask[at])),
+    }
+    if track.moves:
+        row = min(at, len(track) - 1)
+        shown["move"] = move(
+            actions, track.moves, row, "Its answer, and what that earned" if at == row else "Its last move"
+        )
+    if opinions:
+        shown["model"] = _opinion(actions, opinions, at)
+    return shown
+
+
+def move(spec: ActionSpec, moves: Transitions, row: int, title: str) -> Html:
+    ending = (
+        "ended the episode" if moves.terminated[row] else "was cut off here" if moves.interrupted[row] else ""
+    )
+    terms = {name: float(values[row]) for name, values in moves.terms.items()}
+    return stack(
+        tag("p", tag("b", title), " ", muted(ending)),
+        tag("div.ul-columns", parts.action(spec, moves.actions, row), parts.reward(terms)),
+    )
+
+
+def _opinion(spec: ActionSpec, opinions: Opinions, at: int) -> Html:
+    rows: list[Sequence[object]] = []
+    for index, mean in enumerate(opinions.likeliest[at].tolist()):
+        spread = (opinions.high[at, index] - opinions.low[at, index]) / 2
+        rows.append((parts.continuous_name(spec, index), f"{number(mean, 2)} ± {spread:.2f}", meter(mean)))
+    for branch, chances in enumerate(opinions.probabilities):
+        for option in np.sort(np.argsort(-chances[at])[:_MOST_OPTIONS]).tolist():
+            name = f"branch {branch}, " * (spec.discrete_size > 1) + parts.option_name(spec, branch, option)
+            rows.append((name, f"{chances[at, option]:.0%}", parts.share(float(chances[at, option]))))
+    signals = [
+        (name, number(float(values[at]), 3), _earned(opinions.rewards.get(name), at))
+        for name, values in opinions.values.items()
+    ]
+    expected = table(("signal", "value", "reward"), signals, {1, 2}) if signals else ""
+    return stack(
+        tag("b", "What the model makes of it"),
+        tag("div.ul-columns", table(("would do", "", ""), rows, {1}), expected),
+    )
+
+
+def _earned(rewards: Array | None, at: int) -> str:
+    return number(None if rewards is None else float(rewards[min(at, len(rewards) - 1)]), 3)
+
+
+def timeline(track: Track, at: int, model: Opinionated | None) -> Html:
+    """Reward, and a model's value, along the episode, above a slider that scrubs through it."""
+    if not track.moves:
+        return muted("The timeline begins with this episode's first step.")
+    lanes = {"reward": ("blue", track.moves.reward)}
+    opinions = track.opinions(model)
+    if opinions and opinions.values:
+        lanes["value"] = ("green", np.sum(list(opinions.values.values()), axis=0))
+    sketch = Sketch(_WIDTH, _LANE * len(lanes))
+    for lane, (name, (ink, values)) in enumerate(lanes.items()):
+        _draw_lane(sketch, lane * _LANE, name, ink, values, len(track))
+    cursor = float(np.interp(at, (0, len(track)), (8, _WIDTH - 8)))
+    sketch.line([(cursor, 0), (cursor, sketch.height)], "orange", 2)
+    slider = tag(
+        "input", type="range", min=0, max=len(track), value=at, data_action="scrub", aria_label="Step"
+    )
+    return tag("div.ul-timeline", sketch.to_svg("Reward and value along the episode"), slider)
+
+
+def _draw_lane(sketch: Sketch, top: int, name: str, ink: str, values: Array, steps: int) -> None:
+    low, high = min(0.0, float(values.min())), max(0.0, float(values.max()))
+    sketch.text((14, top + 9), f"{name}, {short(float(values.min()))} to {short(float(values.max()))}", ink)
+    # Of each stretch that shares a pixel, show the value furthest from 0, so that no spike is lost.
+    kept = (
+        [
+            int(part[np.abs(values[part]).argmax()])
+            for part in np.array_split(np.arange(len(values)), min(len(values), _MOST_POINTS))
+        ]
+        if len(values) > _MOST_POINTS
+        else list(range(len(values)))
+    )
+    xs = np.interp(kept, (0, steps), (8, _WIDTH - 8)).tolist()
+    *ys, zero = np.interp([*values[kept], 0], (low, high + 1e-9), (top + _LANE - 6, top + 22)).tolist()
+    sketch.line([(8, zero), (_WIDTH - 8, zero)], "rule")
+    points = list(zip(xs, ys, strict=True))
+    sketch.line(points, ink, 2)
+    if len(points) <= 60:
+        sketch.dots(points, ink, 3)

@@ -1,0 +1,150 @@
+"""A training curve that opens episodes when clicked, and a run in the background that can be steered."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from PIL import Image
+
+from unitylab._display import Progress
+from unitylab.data.history import History
+from unitylab.data.text import counted
+from unitylab.envs.jobs import Job
+from unitylab.envs.stepper import Stepper
+from unitylab.views import replay
+from unitylab.views.charts import axis_end, headline, training_chart
+from unitylab.views.live import Actions, RunView, View
+from unitylab.views.markup import Html, button, facts, heading, join, muted, region, switch, tag
+from unitylab.views.parts import progress_bar
+from unitylab.views.replay import Reel
+from unitylab.views.sensors import Labels, labelled
+from unitylab.views.stills import training_still
+
+
+class HistoryView(View):
+    _frame = join(
+        [*map(region, ("heading", "controls", "problems", "figures", "chart", "opened")), replay.FRAME]
+    )
+
+    def __init__(self, title: str, history: History, labels: Labels) -> None:
+        super().__init__()
+        self._title, self._history, self._labels = title, history, labels
+        self._reel: Reel | None = None
+        self._opened: list[int] = []  # the steps of the samples in the reel
+        self._until = 0.0
+
+    def __repr__(self) -> str:
+        return f"{self._title}: {self._history!r}"
+
+    def _actions(self) -> Actions:
+        def on_reel(name: str) -> Callable[[str], object]:
+            return lambda value: self._reel and self._reel.actions()[name](value)
+
+        return {
+            "sample": lambda value: self._open(int(value)),
+            "close": lambda _: setattr(self, "_reel", None),
+            **{name: on_reel(name) for name in ("episode", "scrub", "nudge")},
+        }
+
+    def _open(self, steps: int) -> None:
+        """The nearest, as samples are thinned out while training goes on."""
+        self._opened = [sample.steps for sample in self._history.samples]
+        episodes = [sample.episode for sample in self._history.samples]
+        self._reel = Reel(episodes, labelled({"": episodes[0].spec}, self._labels)[""], None)
+        self._reel.open(min(range(len(episodes)), key=lambda index: abs(self._opened[index] - steps)))
+
+    def _after_cell(self) -> None:
+        self._panel.refresh()
+
+    def _regions(self) -> dict[str, Html]:
+        history, reel = self._history, self._reel
+        opened = self._opened[reel.index] if reel else None
+        chart = training_chart(history, self._until, clickable=True, opened=opened)
+        shown = {
+            "heading": heading(self._title, counted(len(history), "update")),
+            "figures": facts(headline(history)),
+            "chart": chart.to_svg("Return and losses against steps"),
+        }
+        if reel:
+            close = button("Close", "close", kind="small")
+            return {
+                **shown,
+                "opened": tag("div.ul-row", tag("b", f"An episode from step {opened:,}"), close),
+                **reel.regions(),
+            }
+        hint = "Click the return curve to open an episode from that moment." if history.samples else ""
+        return {**shown, "opened": muted(hint) if hint else Html()}
+
+    def _still(self) -> Image.Image:
+        return training_still(self._title, "run the cell to open episodes from the curve", self._history)
+
+
+class TrainingRun(HistoryView, RunView):
+    """What `model.start()` returns: `pause()`, `resume()`, `stop()`, and its `state`."""
+
+    def __init__(
+        self, history: History, stepper: Stepper, training: Callable[[Callable[..., Progress]], Job[None]]
+    ) -> None:
+        super().__init__("", history, {})
+        self._stepper, self._done, self._total = stepper, 0.0, 0
+        self._run(training(self._as_progress), stepper)
+
+    def __repr__(self) -> str:
+        return f"{self._title}: {self._remark()}"
+
+    def _as_progress(self, title: str, total: int, unit: str, history: History) -> Progress:
+        self._title, self._total = title, total
+        self._from = history.marks[-1].steps
+        return _Reporter(self)
+
+    def _advance(self, done: float) -> None:
+        self._done = min(done, self._total)
+        self._redraw_if_due(0.25, 0.04)
+
+    def _remark(self) -> str:
+        return f"{self._status()} · {self._done:,.0f} of {self._total:,} steps"
+
+    def _actions(self) -> Actions:
+        return {
+            **super()._actions(),
+            "pause": lambda _: self.pause() if self._running else self.resume(),
+            "stop": lambda _: self.stop(),
+            "train_mode": lambda value: setattr(self._stepper.env, "train_mode", value == "true"),
+        }
+
+    def _regions(self) -> dict[str, Html]:
+        self._until = axis_end(self._history, self._from + self._total)
+        train_mode = self._stepper.train_mode
+        controls = tag(
+            "div.ul-row",
+            button("Pause" if self._running else "Resume", "pause", kind="primary"),
+            button("Stop", "stop"),
+            switch("train_mode", "train_mode", train_mode),
+            muted("True: full speed" if train_mode else "False: real time; switch it on to go faster"),
+        )
+        live = self.state in ("running", "paused")
+        top = join(
+            [heading(self._title, self._remark()), progress_bar(self._title, self._done / self._total)]
+        )
+        return {
+            **super()._regions(),
+            "heading": tag("div.ul-stack", top),
+            "controls": controls if live else Html(),
+        }
+
+    def _still(self) -> Image.Image:
+        return training_still(self._title, self._remark(), self._history)
+
+
+class _Reporter:
+    def __init__(self, view: TrainingRun) -> None:
+        self._view = view
+
+    def __enter__(self) -> Progress:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, trace: object) -> None:
+        return None
+
+    def update(self, done: float, real_time: bool = False) -> None:
+        self._view._advance(done)

@@ -1,0 +1,89 @@
+"""`model.watch()`: a policy at play, in real time."""
+
+from __future__ import annotations
+
+import time
+
+from PIL import Image
+
+from unitylab._display import in_notebook
+from unitylab.data.errors import UsageError
+from unitylab.data.protocols import Policy
+from unitylab.data.samplers import is_finite_number
+from unitylab.envs.environment import Environment, stepper_of
+from unitylab.envs.jobs import Job, run
+from unitylab.views.live import Actions, RunView
+from unitylab.views.markup import Html, button, heading, join, number, region, stack, tag
+from unitylab.views.parts import pager
+from unitylab.views.stage import Stage
+from unitylab.views.stills import episode_still
+
+
+class Watch(RunView):
+    """Has `pause()`, `resume()`, `stop()` and `state`. Outside a notebook it blocks until it is over."""
+
+    _frame = join(
+        [region("heading"), region("problems"), tag("div.ul-columns", region("scene"), region("side"))]
+    )
+
+    def __init__(self, env: Environment, behavior: str, policy: Policy, seconds: float | None) -> None:
+        if seconds is not None and not (is_finite_number(seconds) and seconds > 0):
+            raise UsageError(f"seconds must be a positive number, or None for no end, not {seconds!r}.")
+        super().__init__()
+        self._env, self._stepper, self._behavior = env, stepper_of(env), behavior
+        self._stage, self._agent_id = Stage(env, behavior), None
+        job = self._watching(policy, seconds)
+        if in_notebook():
+            self._run(self._animated(job), self._stepper)
+        else:
+            self._stepper.take_over()
+            run(job)
+
+    def __repr__(self) -> str:
+        agent = self._stage.agent
+        figures = f"; agent {agent.agent_id} had earned {number(agent.return_so_far)}" if agent else ""
+        return f"Watching {self._behavior}: {self._status()}{figures}"
+
+    def _watching(self, policy: Policy, seconds: float | None) -> Job[None]:
+        stepper, key, watched = self._stepper, self._behavior, 0.0
+        with stepper.in_mode(False):
+            yield from stepper.resetting()
+            while seconds is None or watched < seconds:
+                self._stage.follow(self._agent_id)
+                started = time.monotonic()
+                decisions = (yield from stepper.waiting_for_turn())[key].decisions
+                yield from stepper.stepping({key: policy(decisions) if len(decisions) else None})
+                yield 0.0
+                watched += min(
+                    time.monotonic() - started, 1 + self._env.seconds_per_step
+                )  # a pause is not watching
+
+    def _actions(self) -> Actions:
+        return {
+            "pause": lambda _: self.pause() if self._running else self.resume(),
+            "stop": lambda _: self.stop(),
+            "agent": lambda value: self._turn(int(value)),
+        }
+
+    def _turn(self, by: int) -> None:
+        ids = self._stepper.ledgers[self._behavior].agents().agent_id.tolist()
+        shown = self._stage.agent
+        if shown and shown.agent_id in ids:
+            self._agent_id = ids[(ids.index(shown.agent_id) + by) % len(ids)]
+            self._stage.follow(self._agent_id)
+
+    def _regions(self) -> dict[str, Html]:
+        controls = tag(
+            "div.ul-row",
+            button("Pause" if self._running else "Resume", "pause", kind="primary"),
+            button("Stop", "stop"),
+            pager("agent", "agent", False, False, "agent"),
+        )
+        return {
+            "heading": heading(f"Watching {self._env.name}", f"in real time · {self._status()}"),
+            "scene": self._stage.scene(),
+            "side": stack(controls if self.state in ("running", "paused") else "", self._stage.figures()),
+        }
+
+    def _still(self) -> Image.Image:
+        return episode_still(self._env.name, repr(self), self._stage.picture(), "Run the cell to watch.")
