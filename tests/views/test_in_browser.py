@@ -16,14 +16,14 @@ def test_the_tutorial_runs_and_its_inspector_answers(tmp_path, chromium):
         lab.run_all()
         expect(lab.output("model.history.plot").locator("img")).to_have_count(1)
         inspector = lab.output("ul.inspect(env)")
-        inspector.get_by_role("button", name="Reset").click()
-        inspector.get_by_role("button", name="Step").click()
+        inspector.get_by_role("button", name="Reset", exact=True).click()
+        inspector.get_by_role("button", name="Step", exact=True).click()
         expect(inspector).to_contain_text("1 step since")
         lab.page.keyboard.press("Enter")
         expect(inspector).to_contain_text("2 steps since")
         assert lab.ask("env.agents[0].step") == "2"
 
-        switch = inspector.get_by_role("switch")
+        switch = inspector.get_by_role("switch", name="train_mode")
         switch.click()
         expect(switch).not_to_be_checked()
         assert lab.ask("env.train_mode") == "False"

@@ -30,7 +30,7 @@ def test_step_and_reset_move_the_environment():
     assert "count 2.000" in shown(panel, "observations").text
     assert "counting 2.000 total 2.250" in shown(panel, "move").text
     click(panel, "controls", "step")
-    assert "ended the previous episode" in shown(panel, "move").text
+    assert "ended the episode" in shown(panel, "move").text
     assert "Listed twice" in shown(panel, "explanation").text
     click(panel, "controls", "reset")
     assert env.agents[0].episode == 0 and "Press Step" in shown(panel, "move").text
@@ -83,7 +83,7 @@ def test_several_behaviours_and_a_waiting_agent():
     panel = panel_of(Turns(), {"Left": lambda decisions: [[0.5]]})
     for _ in range(3):
         click(panel, "controls", "step")
-    assert "1 step ago" in shown(panel, "move").text and "0.500" in shown(panel, "move").text
+    assert "Its last move" in shown(panel, "move").text and "0.500" in shown(panel, "move").text
     assert "agent 0 last saw" in shown(panel, "observations").text
     click(panel, "agents", "choose", 1)
     assert "continuous 0 0.000" in shown(panel, "move").text
@@ -112,7 +112,7 @@ def test_bad_arguments_fail_in_the_cell():
         ul.inspect(ul.open(Awkward), "randon")
     with pytest.raises(ul.UnityLabError, match="dict of policies"):
         ul.inspect(Turns(), lambda decisions: None)
-    with pytest.raises(ul.UnityLabError, match="Expected an environment"):
+    with pytest.raises(ul.UnityLabError, match="Inspect an environment"):
         ul.inspect("3DBall")
 
 
