@@ -117,7 +117,7 @@ def training_chart(
     """
     main, *others = usual_plots(history) or [_RETURN]
     others = others[:6]
-    across = min(3, len(others)) or 1
+    across = 3 if len(others) > 4 else len(others) or 1
     sketch = Sketch(WIDTH, top + _MAIN_HEIGHT + _SMALL_HEIGHT * math.ceil(len(others) / across))
     steps = history["steps"]
     end = max(until, steps.max(initial=1))

@@ -36,8 +36,9 @@ class Inspector(View):
         [
             *map(region, ("heading", "controls", "by_hand", "parameters", "problems")),
             region("notice", aria_live="polite"),
+            *map(region, ("episode", "timeline")),
             moment.FRAME,
-            *map(region, ("episode", "timeline", "explanation", "agents")),
+            *map(region, ("explanation", "agents")),
         ]
     )
 

@@ -58,7 +58,11 @@ class Reel:
                 "nudge", "step", self.at == 0, self.at == len(episode), f"step {self.at} of {len(episode)}"
             ),
             pager(
-                "episode", "episode", self.index == 0, self.index == last, f"episode {self.index} of 0–{last}"
+                "episode",
+                "episode",
+                self.index == 0,
+                self.index == last,
+                f"episodes[{self.index}] of {last + 1:,}",
             ),
             muted(about),
         )

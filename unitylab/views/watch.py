@@ -6,12 +6,12 @@ import time
 
 from PIL import Image
 
-from unitylab._display import in_notebook
 from unitylab.data.errors import UsageError
 from unitylab.data.protocols import Policy
 from unitylab.data.samplers import is_finite_number
 from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.jobs import Job, run
+from unitylab.envs.tasks import has_background
 from unitylab.views.live import Actions, RunView
 from unitylab.views.markup import Html, button, heading, join, number, region, stack, tag
 from unitylab.views.parts import pager
@@ -33,7 +33,7 @@ class Watch(RunView):
         self._env, self._stepper, self._behavior = env, stepper_of(env), behavior
         self._stage, self._agent_id = Stage(env, behavior), None
         job = self._watching(policy, seconds)
-        if in_notebook():
+        if has_background():
             self._run(self._animated(job), self._stepper)
         else:
             self._stepper.take_over()

@@ -1,0 +1,154 @@
+"""The workbench in real JupyterLab. Set UNITYLAB_SHOTS to a folder to keep a screenshot of each view."""
+
+import os
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support import ROOT
+from tests.support.lab import WAIT_MS, notebook_of, open_lab
+from tests.support.players import Build
+
+pytestmark = pytest.mark.slow
+
+CELLS = [
+    f"import sys; sys.path.insert(0, {str(ROOT)!r})\nimport unitylab as ul  # imports",
+    'hall = ul.open("Hallway")\nguide = ul.PPO(hall)\nview = ul.inspect(hall, guide)\nview  # inspector',
+    "view.until = lambda t: (t.agent_id == 5) & (t.step == 20)  # breakpoint",
+    'ball = ul.open("3DBall")\nmodel = ul.PPO(ball)\nrun = model.start(10**7)  # start',
+    "model.watch(None)  # watch",
+    "ball.step();  # take over",
+    'basic = ul.open("Basic")\nrecording = ul.play(basic)  # play',
+    "clone = ul.BC(recording.episodes, basic, held_out=0)\nclone.train(3000)  # clone",
+    "from tests.views.fixtures import Awkward\nul.inspect(ul.open(Awkward))  # markup",
+    'game = ul.open("game/Game.x86_64", graphics="none")\nul.inspect(game, labels={"Cue": ["hint"]})  # grpc',
+    'grid = ul.open("GridWorld")\nul.inspect(ul.rollout(grid, "expert"))  # recorded',
+]
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory, chromium):
+    folder = tmp_path_factory.mktemp("workbench")
+    game = Build(folder / "game")
+    with open_lab(notebook_of(*CELLS), folder, chromium) as opened:
+        opened.run("# imports")
+        yield opened
+        assert opened.outside_requests == []
+    game.finish()
+
+
+def click(view, name):
+    view.get_by_role("button", name=name, exact=True).click()
+
+
+def shoot(lab, source):
+    if folder := os.environ.get("UNITYLAB_SHOTS"):
+        for theme, width in (("Dark", 620), ("Light", 1200)):
+            lab.set_theme(theme)
+            lab.page.set_viewport_size({"width": width, "height": 1800})
+            lab.output(source).screenshot(path=Path(folder, f"{source[2:]}-{theme}.png"))
+
+
+def test_scrubbing_and_a_breakpoint(lab):
+    lab.run("# inspector")
+    lab.run("# breakpoint")
+    view = lab.output("# inspector")
+    click(view, "Play")
+    expect(view).to_contain_text("holds for agent 5")
+    assert lab.ask("hall.agents[5].step") == "21"
+    shoot(lab, "# inspector")
+    slider = view.get_by_role("slider", name="Step")
+    slider.fill("3")
+    expect(view.locator('[data-region="episode"]')).to_contain_text("step 3")
+    slider.press("ArrowRight")
+    expect(view.locator('[data-region="episode"]')).to_contain_text("step 4")
+    click(view, "Show agent 2")
+    expect(view).to_contain_text("What agent 2 sees")
+    view.get_by_label("policy").select_option("idle")
+    click(view, "Step")
+    expect(view.locator('[data-region="move"]')).to_contain_text("branch 00:")
+
+
+def test_steering_a_run_and_opening_an_episode_from_its_curve(lab):
+    view = lab.run("# start")
+    expect(view.locator(".ul-spot").nth(5)).to_be_attached(timeout=WAIT_MS)
+    click(view, "Pause")
+    expect(view).to_contain_text("paused")
+    paused_at = lab.ask("model.steps")
+    view.locator(".ul-spot").nth(3).click()
+    expect(view).to_contain_text("An episode from step")
+    expect(view.locator("svg.ul-picture")).to_be_visible()
+    shoot(lab, "# start")
+    assert lab.ask("model.steps") == paused_at
+    click(view, "Resume")
+    expect(view).to_contain_text("running ·")
+    assert int(lab.ask("model.steps")) > int(paused_at)  # so other cells are served meanwhile
+
+    lab.run("# watch")
+    expect(lab.output("# start").locator("img")).to_have_count(1)
+    assert "took over" in lab.ask("repr(run)")
+    watching = lab.output("# watch")
+    expect(watching.locator("svg.ul-picture")).to_have_count(1)
+    shoot(lab, "# watch")
+    assert lab.ask("ball.train_mode") == "False"
+    lab.run("# take over")
+    expect(lab.output("# watch").locator("img")).to_have_count(1)
+    assert lab.ask("ball.train_mode") == "True"
+
+
+def test_running_a_cell_again_stops_its_task(lab):
+    lab.run("# start")
+    lab.ask("globals().update(first=run)")
+    view = lab.run("# start")
+    assert "run again" in lab.ask("repr(first)")
+    click(view, "Stop")
+    expect(view.locator("img")).to_have_count(1)
+
+
+def test_real_key_presses_make_a_demonstration_that_a_model_clones(lab):
+    view = lab.run("# play")
+    view.locator(".ul-pad").click()
+    for _ in range(7):
+        lab.page.keyboard.press("ArrowRight")
+    lab.page.keyboard.type("aaa")  # unguarded, this would insert three cells
+    expect(view).to_contain_text("1 episode kept")
+    assert lab.page.evaluate("window.jupyterapp.shell.currentWidget.model.cells.length") <= len(CELLS) + 1
+    shoot(lab, "# play")
+    lab.run("# clone")
+    assert lab.ask("round(clone.evaluate(1).mean_return, 2)") == "0.93"
+
+
+def test_a_sensor_named_with_markup_is_shown_as_text(lab):
+    dialogs = []
+    lab.page.on("dialog", lambda dialog: (dialogs.append(dialog.message), dialog.dismiss()))
+    view = lab.run("# markup")
+    click(view, "Step")
+    expect(view).to_contain_text("1 step since")
+    expect(view).to_contain_text("<img src=x onerror=alert(1)>")
+    assert (view.locator('img[src="x"]').count(), dialogs) == (0, [])
+
+
+def test_a_player_over_grpc(lab):
+    view = lab.run("# grpc")
+    view.get_by_role("switch", name="steer by hand").click()
+    view.get_by_role("slider", name="continuous 0").fill("0.5")
+    expect(view.locator(".ul-amount").first).to_have_text("0.50")
+    click(view, "Step")
+    expect(view).to_contain_text("1 step since")
+    expect(view).to_contain_text("hint")
+    assert lab.ask("float(game.steps.decisions.obs[0][0, 4])") == "0.5"
+    view.get_by_role("switch", name="train_mode").click()
+    click(view, "Play")
+    expect(view).not_to_contain_text("1 step since")
+    click(view, "Pause")
+    shoot(lab, "# grpc")
+
+
+def test_recorded_episodes_play_to_their_end(lab):
+    view = lab.run("# recorded")
+    click(view, "Next episode")
+    click(view, "Play")
+    expect(view).to_contain_text("ended the episode")
+    expect(view.locator("img.ul-sensor")).to_have_count(1)
+    shoot(lab, "# recorded")
