@@ -19,6 +19,7 @@ from unitylab.scenes.scene import Scene
 from unitylab.sources import open
 
 if TYPE_CHECKING:
+    from unitylab.analysis.audit import audit
     from unitylab.envs.onnx_policy import OnnxPolicy
     from unitylab.training.bc import BC
     from unitylab.training.checkpoint import load
@@ -61,6 +62,7 @@ _LAZY = {
     "RewardSignal": "training.rewards.signal",
     "Memory": "training.settings",
     "Network": "training.settings",
+    "audit": "analysis.audit",
     "inspect": "views.inspecting",
     "play": "views.play",
     "FloatPropertiesChannel": "wire.channels",
@@ -111,6 +113,7 @@ __all__ = [
     "Uniform",
     "UnityLabError",
     "UnityLabWarning",
+    "audit",
     "close_all",
     "compare",
     "export_onnx",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, overload
 
@@ -18,7 +19,8 @@ from unitylab.data.columns import Array, join, take
 from unitylab.data.errors import UsageError
 from unitylab.data.extras import import_extra
 from unitylab.data.frames import Frames, as_stored
-from unitylab.data.specs import BehaviorSpec, ObservationSpec, require_fit, split_branches
+from unitylab.data.shaping import RewardFunction, Shaping, sensed_terms
+from unitylab.data.specs import BehaviorSpec, ObservationSpec, require_fit, reward_sensors, split_branches
 from unitylab.data.text import counted
 from unitylab.data.transitions import Moves, Trajectories, Transitions
 
@@ -55,6 +57,9 @@ class Episode(Displayable):
         self._frames = Frames([as_stored(sensor) for sensor in obs], mask)
         self._painter: Painter | None = None
         self._check_shapes(allowed.shape)
+        if terms is None and (sensors := reward_sensors(spec)):
+            outcomes = [sensor[1:] for sensor in self.raw_obs]
+            self.terms = self.original_terms = sensed_terms(sensors, outcomes, self.rewards)
 
     @cached_property
     def obs(self) -> list[Array]:
@@ -162,6 +167,35 @@ class Episodes(Displayable, Sequence[Episode]):
     def filter(self, fn: Callable[[Episode], object]) -> Episodes:
         """The episodes for which `fn` is true."""
         return Episodes(filter(fn, self), self.spec, self.name)
+
+    def term_names(self, original: bool = False) -> list[str]:
+        """The names of the reward's terms, as shaped or as the environment paid them."""
+        groups = (episode.original_terms if original else episode.terms for episode in self)
+        return list(dict.fromkeys(name for terms in groups for name in terms))
+
+    def term_returns(self, name: str) -> Array:
+        """What each episode earned from one term."""
+        return np.array([np.sum(episode.terms.get(name, 0), dtype=np.float64) for episode in self])
+
+    def rescore(self, fn: RewardFunction | None = None, /, **weights: float) -> Episodes:
+        """These episodes as `env.set_reward(fn, **weights)` would have paid them, from their original terms."""
+        shaping = Shaping(fn, weights)
+        if self._episodes:
+            shaping.require_terms(self.term_names(original=True))
+        return self._reshaped(shaping)
+
+    def what_if(self) -> Any:
+        """A widget with a slider for each term and for gamma, which re-ranks these episodes."""
+        return views("what_if").WhatIf(self)
+
+    def _reshaped(self, shaping: Shaping, from_original: bool = True) -> Episodes:
+        twins = [copy.copy(episode) for episode in self]
+        for twin in twins:
+            batch = trajectories_of([twin]).transitions()
+            if from_original:
+                batch = replace(batch, reward=batch.original_reward, terms=batch.original_terms)
+            twin.rewards, twin.terms = shaping.apply(batch)
+        return Episodes(twins, self.spec, self.name)
 
     def trim(self, start: int | None = None, stop: int | None = None) -> Episodes:
         """Each episode cut to `episode[start:stop]`. Those with no steps left are dropped."""

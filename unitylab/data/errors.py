@@ -45,6 +45,10 @@ class NoAnswerError(SimulationError):
     """The simulator is taking too long. The step stays open, and the next call goes on waiting."""
 
 
+class RewardError(UnityLabError):
+    """A reward function failed, or returned something unusable."""
+
+
 class FileFormatError(UnityLabError):
     """A file is missing, empty, damaged or of another kind."""
 

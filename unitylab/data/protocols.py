@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Protocol, runtime_checkable
 
+from unitylab.data.episodes import Episodes
+from unitylab.data.shaping import Shaping
 from unitylab.data.specs import BehaviorSpec
 from unitylab.data.steps import DecisionSteps
 
@@ -21,3 +23,19 @@ class PolicySource(Protocol):
 
 
 PolicyLike = str | Policy | PolicySource
+
+
+@runtime_checkable
+class Imitating(Protocol):
+    """A signal like GAIL, whose reward may be always positive or always negative."""
+
+    demos: Episodes
+    sign: str
+    strength: float
+
+
+@runtime_checkable
+class Reshaping(Protocol):
+    """A signal like Extrinsic, which may change the environment's reward for one model."""
+
+    shaping: Shaping

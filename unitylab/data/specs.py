@@ -75,6 +75,12 @@ class ObservationSpec:
         return len(self.shape) == 3
 
     @property
+    def reward_term(self) -> str | None:
+        """A one-value sensor named "reward/<term>" carries that term of the reward. No network sees it."""
+        prefix, _, term = self.name.partition("/")
+        return term if prefix == "reward" and term and self.shape == (1,) else None
+
+    @property
     def is_goal(self) -> bool:
         return self.observation_type == ObservationType.GOAL_SIGNAL
 
@@ -164,6 +170,13 @@ class BehaviorSpec(Displayable):
 
     def __repr__(self) -> str:
         return f"BehaviorSpec({self})"
+
+
+def reward_sensors(spec: BehaviorSpec) -> dict[int, str]:
+    """The position of each sensor that carries a reward term, with the term's name."""
+    return {
+        index: sensor.reward_term for index, sensor in enumerate(spec.observation_specs) if sensor.reward_term
+    }
 
 
 def split_branches(spec: ActionSpec, options: Array) -> list[Array]:

@@ -9,7 +9,8 @@ import numpy as np
 from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import Array
 from unitylab.data.errors import ActionError, SimulationError
-from unitylab.data.specs import ActionSpec, BehaviorSpec
+from unitylab.data.shaping import sensed_terms
+from unitylab.data.specs import ActionSpec, BehaviorSpec, reward_sensors
 from unitylab.data.steps import DecisionSteps, TerminalSteps
 from unitylab.data.text import counted
 
@@ -116,8 +117,11 @@ def check_report(behavior: str, spec: BehaviorSpec, rows: DecisionSteps | Termin
                 raise _bad_report(behavior, step, problem)
 
 
-def complete_terms(rows: DecisionSteps | TerminalSteps) -> None:
+def complete_terms(spec: BehaviorSpec, rows: DecisionSteps | TerminalSteps) -> None:
     """Put whatever part of the reward the terms do not explain into the term "other"."""
+    if list(rows.terms) == ["other"] and (sensors := reward_sensors(spec)):
+        rows.terms = sensed_terms(sensors, rows.raw_obs, rows.reward)
+        return
     leftover = rows.reward - sum(rows.terms.values())
     if np.count_nonzero(leftover):
         rounding = 1e-6 * sum(map(np.abs, rows.terms.values()))

@@ -18,6 +18,7 @@ from unitylab.data.errors import NoAnswerError, SimulationError, UsageError, unk
 from unitylab.data.names import ByBehavior, behavior_key
 from unitylab.data.protocols import Policy
 from unitylab.data.samplers import Config
+from unitylab.data.shaping import RewardFunction, Shaping
 from unitylab.data.specs import BehaviorSpec, require_fit
 from unitylab.data.steps import Steps
 from unitylab.data.text import counted
@@ -116,6 +117,25 @@ class Environment(Displayable, abc.ABC):
     @property
     def closed(self) -> bool:
         return self._stepper.closed
+
+    def set_reward(self, fn: RewardFunction | None = None, /, **weights: float) -> None:
+        """Reshape the reward from here on. Each call replaces the last, and `set_reward()` undoes it.
+
+        Each keyword multiplies a term: `set_reward(goal=2, step=0)`. `fn` takes a batch of transitions, and
+        returns one reward for each or a dict of terms. The original reward stays recorded.
+        """
+        self._stepper.require_open()
+        shaping = Shaping(fn, weights)
+        if weights:
+            shaping.require_terms(self.reward_terms)
+        self._stepper.shaping = shaping
+
+    @property
+    def reward_terms(self) -> list[str]:
+        """The names of the original reward's terms, in any behaviour."""
+        return list(
+            dict.fromkeys(name for ledger in self._stepper.ledgers.values() for name in ledger.term_names)
+        )
 
     def picture(self, agent_id: int | None = None, behavior: str | None = None) -> Canvas | None:
         """A drawing of one agent's surroundings, by default the first's, if the environment draws itself."""

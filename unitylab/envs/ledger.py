@@ -49,6 +49,7 @@ class Ledger:
         self.episodes_started = 0  # also the serial number of the next one; it survives resets
         self.nobody = DecisionSteps.empty(spec), TerminalSteps.empty(spec)
         self._options = sum(spec.action_spec.discrete_branches)
+        self.term_names: dict[str, None] = {}  # that have been reported, in order
         self._ids_return = False  # whether an id has been seen to outlive its episode
         self.clear()
 
@@ -78,6 +79,9 @@ class Ledger:
         if len(self._slot_of) > len(self._deciding):
             self._drop_departed()
         self._newcomers = 0
+        self.term_names |= dict.fromkeys(
+            name for rows in (decisions, terminals) if len(rows) for name in rows.terms
+        )
         completed = []
         if len(terminals):
             completed += self._record_terminals(terminals)
@@ -89,6 +93,25 @@ class Ledger:
             decisions, self._deciding, self._deciding_ids = self.nobody[0], _NOBODY, b""
         transitions = None if not completed else completed[0] if len(completed) == 1 else join(completed)
         return BehaviorSteps(decisions, terminals, transitions, *self._absent())
+
+    def repay(self, steps: BehaviorSteps, reward: Array, terms: dict[str, Array]) -> None:
+        """Replace the reward of the step just recorded, wherever it shows. The original stays beside it."""
+        batch, rows = steps.transitions, self._rows
+        assert batch is not None
+        change, ended = reward - batch.reward, batch.ended
+        batch.reward, batch.terms = reward, terms
+        rows.last_return[batch.slot[ended]] += change[ended]
+        same_episode = rows.serial[batch.slot] == batch.episode
+        rows.earned[batch.slot[same_episode]] += change[same_episode]
+        for report, own in ((steps.terminals, ended), (steps.decisions, ~ended)):
+            if own.any():
+                paid = np.isin(report.agent_id, batch.agent_id[own])
+                # A reward that follows no action, as on a first decision, belongs to no term.
+                report.terms = {name: np.zeros(len(report), np.float32) for name in terms}
+                report.reward = np.zeros(len(report), np.float32)
+                report.reward[paid] = reward[own]
+                for name, values in terms.items():
+                    report.terms[name][paid] = values[own]
 
     def forget(self, agent_ids: Iterable[int]) -> None:
         """Drop agents that are gone for good. Their open episodes get no ending."""

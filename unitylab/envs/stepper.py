@@ -13,6 +13,7 @@ from unitylab.data.errors import (
     ActionError,
     ClosedError,
     NoAnswerError,
+    RewardError,
     SimulationError,
     UsageError,
     whole_number,
@@ -20,6 +21,7 @@ from unitylab.data.errors import (
 from unitylab.data.history import Stat
 from unitylab.data.names import behavior_key
 from unitylab.data.samplers import Config, checked_config
+from unitylab.data.shaping import Shaping
 from unitylab.data.specs import BehaviorSpec
 from unitylab.data.steps import DecisionSteps, Steps, TerminalSteps
 from unitylab.envs.checks import check_report, checked_actions, complete_terms
@@ -50,6 +52,7 @@ class Stepper:
         self.successor: Callable[[], Environment | None] = lambda: None  # opened later from the same source
         self.hands_over = False  # whether models move on to the successor by themselves
         self.unattended = False  # while training: a simulator that can recover by itself should do so
+        self.shaping = Shaping()
         self.stats: list[Stat] = []  # that came with the last step
         self._overdue = False  # the awaited report has timed out
         self._unusable: str | None = "it has not been reset yet"
@@ -190,6 +193,23 @@ class Stepper:
             # The simulator and the books may now disagree, and only a reset brings them together.
             self.awaiting, self._unusable = False, f"its last step failed with {error!r}"
             raise
+        if report is not None and self.shaping:
+            self._reshape()
+
+    def _reshape(self) -> None:
+        """After the booking, so that a reward function that fails leaves the environment in good order."""
+        parts = {key: part for key, part in self.steps.items() if part.transitions}
+        try:
+            shaped = {
+                key: self.shaping.apply(part.transitions) for key, part in parts.items() if part.transitions
+            }
+        except RewardError as error:
+            remedy = (
+                "That step kept its original reward. Mend the function, call env.set_reward again, and go on."
+            )
+            raise RewardError(f"{error} {remedy}") from error.__cause__
+        for key, (reward, terms) in shaped.items():
+            self.ledgers[key].repay(parts[key], reward, terms)
 
     def _book(self, report: Report) -> Steps:
         if not isinstance(report, Mapping):
@@ -202,7 +222,7 @@ class Stepper:
                     for batch in batches:
                         if len(batch):
                             check_report(key, self.specs[key], batch, self.steps_since_reset)
-                            complete_terms(batch)
+                            complete_terms(self.specs[key], batch)
                 case _:
                     raise _malformed(report)
         return Steps({key: book.record(*report.get(key, book.nobody)) for key, book in self.ledgers.items()})

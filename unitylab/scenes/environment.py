@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Mapping
 from types import SimpleNamespace
@@ -57,6 +58,17 @@ class SceneEnvironment(Environment):
     @property
     def parameters(self) -> Config:
         return dict(self._config)
+
+    @property
+    def reward_terms(self) -> list[str]:
+        return list(dict.fromkeys([*self._terms_of_a_step, *super().reward_terms]))
+
+    @functools.cached_property
+    def _terms_of_a_step(self) -> list[str]:
+        """A scene names its terms as it steps, so a spare copy takes one step."""
+        with SceneEnvironment(type(self.scene), agents=len(self._ids)) as spare:
+            spare.reset()
+            return list(spare.step().decisions.terms)
 
     def on_parameters(self, config: Config) -> None:
         for name, value in config.items():

@@ -64,6 +64,7 @@ class Learner(Model, abc.ABC):
         self.cloning, self.curriculum, self.rewards = cloning, curriculum, rewards
         self._scoreboard, self._sampler = Scoreboard(), Sampler()
         self._collector = Collector(ActorPolicy(self.actor, self._rng))
+        self._reward_fn: object = None  # the environment's, when this model last trained
         self._left_at: tuple[Stepper, int] | None = None  # with its count of moves after our last step
 
     @property
@@ -216,14 +217,34 @@ class Learner(Model, abc.ABC):
             self._new_critic_optimizer()
 
     def _reward_means(self, rewards: Array) -> dict[str, float]:
-        return {
-            f"reward/{name}": mean for name, mean in zip(self.rewards.names, rewards.mean(0), strict=True)
-        }
+        """Each signal's mean reward per step, after its strength and before it."""
+        means = {}
+        for name, signal, mean in zip(self.rewards.names, self.rewards, rewards.mean(0), strict=True):
+            means[f"reward/{name}"] = mean
+            if signal.strength:
+                means[f"raw/{name}"] = mean / signal.strength
+        return means
 
     def _take_note_of(self, runs: Trajectories) -> None:
         painter = self.env.painter(self.behavior) if self.env else None
         self._sampler.follow(runs, self.history, self.steps, self.spec, painter)
-        self._scoreboard.note({f"term/{name}": values.mean() for name, values in runs.moves.terms.items()})
+        own = self.rewards.shaping()
+        terms = own.apply(runs.transitions())[1] if own else runs.moves.terms
+        self._scoreboard.note({f"term/{name}": values.mean() for name, values in terms.items()})
+
+    def _check_rewards(self, stepper: Stepper) -> None:
+        """Refuse a weight on no term, and mark the curve where the reward has changed."""
+        self.rewards.check()
+        own = self.rewards.shaping()
+        if own.weights and stepper.shaping.fn is None:  # a function names terms of its own
+            own.require_terms(stepper.env.reward_terms)
+        text = "reward: " + (", then ".join(str(one) for one in (stepper.shaping, own) if one) or "original")
+        earlier = next(
+            (mark.text for mark in reversed(self.history.marks) if mark.kind == "reward"), "reward: original"
+        )
+        if text != earlier or stepper.shaping.fn is not self._reward_fn:
+            self._mark("reward", text)
+        self._reward_fn = stepper.shaping.fn
 
     # Forking and saving.
 

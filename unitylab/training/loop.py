@@ -90,7 +90,7 @@ def collecting(model: Learner, train_mode: bool | None) -> Job[None]:
 def driving(models: Sequence[Learner], train_mode: bool | None) -> Iterator[Stepper]:
     stepper = stepper_of(models[0]._current_env())
     for model in models:
-        model.rewards.check()
+        model._check_rewards(stepper)
         model._count_agents()
     stepper.take_over()
     with stepper.in_mode(train_mode), threads_for(*(model.spec for model in models)):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 
 from PIL import Image
 
@@ -113,3 +114,13 @@ class Replay(View):
         return episode_still(
             self._name, repr(reel.episode), reel.track.picture(reel.at), "Run the cell to use the inspector."
         )
+
+
+def actions_on(reel: Callable[[], Reel | None]) -> Actions:
+    """A reel's controls, for a view that opens one later."""
+
+    def press(name: str, value: str) -> None:
+        if opened := reel():
+            opened.actions()[name](value)
+
+    return {name: functools.partial(press, name) for name in ("episode", "scrub", "nudge")}

@@ -10,6 +10,7 @@ import numpy as np
 
 from unitylab.analysis.comparison import Comparison
 from unitylab.analysis.demos import remarks_on
+from unitylab.analysis.findings import Finding, Report, standard_error
 from unitylab.data.agents import Agents
 from unitylab.data.canvas import Canvas
 from unitylab.data.columns import Array
@@ -22,7 +23,20 @@ from unitylab.data.text import counted
 from unitylab.envs.environment import Environment
 from unitylab.views import parts
 from unitylab.views.charts import comparison_chart, headline, training_chart
-from unitylab.views.markup import Html, card, facts, heading, join, muted, number, stack, status, table, tag
+from unitylab.views.markup import (
+    Html,
+    card,
+    facts,
+    heading,
+    join,
+    meter,
+    muted,
+    number,
+    stack,
+    status,
+    table,
+    tag,
+)
 from unitylab.views.sketch import Sketch
 from unitylab.views.stills import small_png
 
@@ -193,6 +207,44 @@ def _comparison(comparison: Comparison) -> list[Html]:
         heading("Comparison"),
         chart,
         *(table(header, rows, range(1, len(header))) for header, rows in comparison._tables()),
+    ]
+
+
+@_contents.register
+def _finding(finding: Finding) -> list[Html]:
+    shown = muted(
+        f"Its .episodes holds the {counted(len(finding.episodes), 'episode')} behind this, for ul.inspect."
+    )
+    return [
+        tag(
+            "div.ul-note.ul-warning",
+            tag("p", tag("b", finding.kind)),
+            tag("p", finding.sentence),
+            tag("p", finding.remedy),
+            shown,
+        )
+    ]
+
+
+@_contents.register
+def _report(report: Report) -> list[Html]:
+    limit = max(abs(group.mean_return) for group in report.episodes.values())
+    rows = [
+        (
+            name,
+            f"{len(group):,}",
+            number(group.lengths.mean(), 0),
+            f"{np.mean([episode.terminated for episode in group]):.0%}",
+            f"{number(group.mean_return, 2)} ± {standard_error(group):.2f}",
+            meter(group.mean_return, limit),
+        )
+        for name, group in report.episodes.items()
+    ]
+    return [
+        heading(f"Audit of {report.name}", counted(len(report.findings), "finding")),
+        *(_finding(finding)[0] for finding in report.findings),
+        *(tag("p.ul-note", f"Not judged: {sentence}") for sentence in report.unjudged),
+        table(("policy", "episodes", "steps", "finished", "return ± s.e.", ""), rows, {1, 2, 3, 4}),
     ]
 
 

@@ -27,7 +27,11 @@ class Body(nn.Module):
     def __init__(self, spec: BehaviorSpec, network: Network, extra: int = 0) -> None:
         super().__init__()
         units, self._sensor_count = network.hidden_units, len(spec.observation_specs)
-        sensors = {index: sensor for index, sensor in enumerate(spec.observation_specs) if all(sensor.shape)}
+        sensors = {
+            index: sensor
+            for index, sensor in enumerate(spec.observation_specs)
+            if all(sensor.shape) and not sensor.reward_term
+        }
         if not sensors:
             raise UsageError("These agents observe nothing, so there is nothing to learn from. Add a sensor.")
         lists = {index: sensor for index, sensor in sensors.items() if attention.lists_entities(sensor)}

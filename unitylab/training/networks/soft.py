@@ -65,7 +65,7 @@ class StateValue(nn.Module):
         super().__init__()
         sensors = spec.observation_specs
         plain = not network.memory and all(
-            len(sensor.shape) == 1 and not sensor.is_goal for sensor in sensors
+            len(sensor.shape) == 1 and not (sensor.is_goal or sensor.reward_term) for sensor in sensors
         )
         self.body = None if plain else Body(spec, network.changed(num_layers=1))
         self.size = sum(sensor.shape[0] for sensor in sensors) if self.body is None else self.body.size

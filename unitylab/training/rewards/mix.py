@@ -13,6 +13,7 @@ import torch
 from unitylab.data.columns import Array
 from unitylab.data.episodes import Episodes
 from unitylab.data.errors import TrainingError, UsageError, unknown_name
+from unitylab.data.shaping import Shaping
 from unitylab.data.specs import BehaviorSpec
 from unitylab.data.transitions import Trajectories, Transitions
 from unitylab.training.minibatches import chunks
@@ -55,6 +56,10 @@ class RewardMix(MutableSequence[RewardSignal]):
             name + (str(plain[: i + 1].count(name)) if name in plain[:i] else "")
             for i, name in enumerate(plain)
         ]
+
+    def shaping(self) -> Shaping:
+        """How this model alone reshapes the environment's reward."""
+        return next((signal.shaping for signal in self._signals if isinstance(signal, Extrinsic)), Shaping())
 
     @property
     def gammas(self) -> Array:

@@ -1,0 +1,115 @@
+"""An audit's checks of terms, bounds, imitation and pace."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from unitylab.analysis.endings import end_by_reaching
+from unitylab.analysis.findings import Finding, earned, standard_error
+from unitylab.data.episodes import Episodes
+from unitylab.data.protocols import Imitating
+from unitylab.data.text import counted
+
+_SWAMPED = 0.002  # of the range of returns
+
+
+def no_signal(explored: Episodes) -> Iterator[Finding]:
+    returns = explored.returns
+    if len(returns) > 1 and np.ptp(returns) <= 1e-6 * max(1e-3, np.abs(returns).max()):
+        yield Finding(
+            "no_signal",
+            f"Idle, random and constant play all earned {returns[0]:.3g}, in every one of "
+            f"{counted(len(returns), 'episode')}. So {_chance(len(returns))} of episodes tell an exploring "
+            "agent anything.",
+            "Pay for progress, start nearer the goal with a curriculum, or add ul.Curiosity() or "
+            "ul.GAIL(demos).",
+            explored,
+        )
+
+
+def weak_terms(everything: Episodes, judged_with_reference: bool) -> Iterator[Finding]:
+    names = everything.term_names()
+    sizes = {
+        name: np.array([np.abs(episode.terms.get(name, 0)).sum(dtype=np.float64) for episode in everything])
+        for name in names
+    }
+    spread = float(np.ptp(everything.returns))
+    for name, size in sizes.items():
+        if not size.any() and name != "other":
+            among = (
+                "with the reference's among them"
+                if judged_with_reference
+                else "though none was a reference's"
+            )
+            yield Finding(
+                "dead_term",
+                f"The term {name!r} was 0 throughout {counted(len(everything), 'episode')}, {among}. It "
+                f"fires in {_chance(len(everything))} of such episodes.",
+                "Check the code that pays it, and its weight. If it marks a rare mishap, it may be fine.",
+                everything,
+            )
+        elif size.any() and size.max() < _SWAMPED * spread:
+            yield Finding(
+                "swamped_term",
+                f"The term {name!r} came to at most {size.max():.2g} in any of "
+                f"{counted(len(everything), 'episode')} (on average {size.mean():.2g} ± "
+                f"{size.std() / math.sqrt(len(size)):.1g}), while returns differed by {spread:.3g}.",
+                f"If it should matter, try a weight near {0.05 * spread / size.max():.0f}. Otherwise remove "
+                "it.",
+                Episodes([everything[int(index)] for index in np.argsort(-size)[:10]], name=everything.name),
+            )
+
+
+def out_of_bounds(everything: Episodes, low: float, high: float) -> Iterator[Finding]:
+    def breaks(total: float) -> bool:
+        return not low - 1e-5 * abs(low) <= total <= high + 1e-5 * abs(high)  # with room for float32 sums
+
+    broken = everything.filter(lambda episode: breaks(episode.total_reward))
+    if broken:
+        yield Finding(
+            "out_of_bounds",
+            f"{len(broken):,} of {counted(len(everything), 'episode')} broke the bounds {low:g} to {high:g}, "
+            f"with returns from {broken.returns.min():.4g} to {broken.returns.max():.4g}.",
+            "Open one to see which term did it. A reward may be paid more often than was meant.",
+            broken,
+        )
+
+
+def imitation_bias(signals: Iterable[object]) -> Iterator[Finding]:
+    for signal in signals:
+        if not isinstance(signal, Imitating) or signal.sign == "neutral" or not signal.strength:
+            continue
+        demos, pays_to_last = signal.demos, (signal.sign == "positive") == (signal.strength > 0)
+        if pays_to_last == end_by_reaching(demos):
+            effect = "lasting, but most" if pays_to_last else "ending soon, but at most half"
+            yield Finding(
+                "imitation_bias",
+                f"GAIL's reward is always {'positive' if pays_to_last else 'negative'}, so it pays for "
+                f"{effect} of the {counted(len(demos), 'demonstration')} end by reaching something "
+                f"({sum(episode.terminated for episode in demos)} end by themselves).",
+                f"Use ul.GAIL(demos, sign={'negative' if pays_to_last else 'positive'!r}).",
+                demos,
+            )
+
+
+def pace_dependent(fast: Episodes, real_time: Episodes) -> Iterator[Finding]:
+    gap, noise = (
+        abs(fast.mean_return - real_time.mean_return),
+        math.hypot(standard_error(fast), standard_error(real_time)),
+    )
+    if gap > 4 * noise + 0.01 * max(abs(fast.mean_return), abs(real_time.mean_return), 1e-4):
+        yield Finding(
+            "pace_dependent",
+            f"The same policy earns {earned(fast)} with train_mode=True, and {earned(real_time)} in real "
+            "time.",
+            "Look for game logic in Update() or on the wall clock, and move it to FixedUpdate().",
+            fast + real_time,
+        )
+
+
+def _chance(trials: int) -> str:
+    """How often something that never happened in `trials` tries may still happen: the rule of three."""
+    return f"under {min(1.0, 3 / trials):.0%} (95% confidence)"

@@ -1,0 +1,173 @@
+"""`episodes.what_if()`: how recorded episodes would rank under other weights."""
+
+from __future__ import annotations
+
+import json
+import keyword
+
+import numpy as np
+from PIL import Image
+
+from unitylab.data.columns import Array
+from unitylab.data.episodes import Episodes
+from unitylab.data.errors import UsageError
+from unitylab.data.text import counted
+from unitylab.views import replay
+from unitylab.views.live import Actions, View
+from unitylab.views.markup import (
+    Html,
+    button,
+    heading,
+    join,
+    meter,
+    muted,
+    number,
+    region,
+    stack,
+    status,
+    table,
+    tag,
+)
+from unitylab.views.replay import Reel
+from unitylab.views.sensors import labelled
+from unitylab.views.stills import episode_still
+
+_BEST, _WORST = 6, 3
+_WEIGHTS = sorted(
+    {sign * size for sign in (-1, 1) for size in (0, 0.01, 0.1, 0.25, 0.5, 1, 1.5, 2, 3, 5, 10, 20, 100)}
+)
+_GAMMAS = [0.5, 0.8, 0.9, 0.95, 0.97, 0.98, 0.99, 0.995, 0.999, 1.0]
+_CAVEAT = "This re-scores what these episodes did. It does not predict what a retrained policy would do."
+
+
+class WhatIf(View):
+    """`weights` and `gamma` hold the sliders' values, and `returns` the episodes' under them."""
+
+    _frame = join(
+        [*map(region, ("heading", "problems", "sliders", "code", "ranking", "opened")), replay.FRAME]
+    )
+
+    def __init__(self, episodes: Episodes) -> None:
+        if not episodes:
+            raise UsageError("There are no episodes here to re-score.")
+        super().__init__()
+        self._episodes = episodes
+        self._reel: Reel | None = None
+        self.weights, self.gamma = dict.fromkeys(episodes.term_names(original=True), 1.0), 1.0
+        lengths = episodes.lengths
+        self._starts = np.cumsum(lengths) - lengths
+        self._step = np.arange(lengths.sum()) - np.repeat(self._starts, lengths)
+        self._terms = np.array(
+            [
+                np.concatenate([one.original_terms.get(name, np.zeros(len(one))) for one in episodes])
+                for name in self.weights
+            ]
+        ).reshape(len(self.weights), len(self._step))
+        self._discounted: tuple[float, Array] | None = None
+        self._first_ranks = _ranks(self.returns)
+
+    @property
+    def returns(self) -> Array:
+        if self._discounted is None or self._discounted[0] != self.gamma:
+            discounts = (self.gamma ** np.arange(self._step.max() + 1))[self._step]
+            self._discounted = self.gamma, np.add.reduceat(self._terms * discounts, self._starts, axis=1)
+        return np.array(list(self.weights.values())) @ self._discounted[1]
+
+    def __repr__(self) -> str:
+        return f"What if, for {counted(len(self._episodes), 'episode')}: {self._code()}"
+
+    def _code(self) -> str:
+        changed = {name: weight for name, weight in self.weights.items() if weight != 1}
+        plain = all(name.isidentifier() and not keyword.iskeyword(name) for name in changed)
+        arguments = (
+            ", ".join(f"{name}={weight:g}" for name, weight in changed.items()) if plain else f"**{changed!r}"
+        )
+        discount = f"; model.rewards = [ul.Extrinsic(gamma={self.gamma:g})]" * (self.gamma != 1)
+        return f"env.set_reward({arguments}){discount}"
+
+    def _actions(self) -> Actions:
+        return {
+            "weight": self._slide,
+            "gamma": lambda value: setattr(self, "gamma", _GAMMAS[int(value)]),
+            "open": lambda value: self._open(int(value)),
+            **replay.actions_on(lambda: self._reel),
+        }
+
+    def _slide(self, value: str) -> None:
+        name, position = json.loads(value)
+        self.weights[name] = float(_WEIGHTS[int(position)])
+
+    def _open(self, index: int) -> None:
+        self._reel = Reel(self._episodes, labelled({"": self._episodes.spec}, {})[""], None)
+        self._reel.open(index)
+
+    def _regions(self) -> dict[str, Html]:
+        sliders = [
+            _slider(f"{name} ×", "weight", name, _WEIGHTS, weight) for name, weight in self.weights.items()
+        ]
+        shown = {
+            "heading": stack(heading("What if", counted(len(self._episodes), "episode")), muted(_CAVEAT)),
+            "sliders": tag("div.ul-columns", *sliders, _slider("gamma", "gamma", None, _GAMMAS, self.gamma)),
+            "code": tag("p", "To train under it: ", tag("code", self._code())),
+            "ranking": self._ranking(),
+        }
+        if self._reel:
+            shown |= {
+                "opened": tag("b", f"Episode {self._reel.index}, as it was paid"),
+                **self._reel.regions(),
+            }
+        return shown
+
+    def _ranking(self) -> Html:
+        returns = self.returns
+        ranks, limit = _ranks(returns), float(np.abs(returns).max())
+        order = np.argsort(ranks).tolist()
+        rows: list[list[object]] = []
+        for index in order if len(order) <= _BEST + _WORST else [*order[:_BEST], -1, *order[-_WORST:]]:
+            if index < 0:
+                rows.append(["⋮", *[""] * 6])
+                continue
+            episode, climb = self._episodes[index], int(self._first_ranks[index] - ranks[index])
+            opener = button(
+                index,
+                "open",
+                index,
+                aria_label=f"Open episode {index}",
+                aria_current=bool(self._reel and self._reel.index == index),
+            )
+            moved = f"{'▲' if climb > 0 else '▼'} {abs(climb):,}" if climb else ""
+            rows.append(
+                [
+                    f"{ranks[index] + 1:,}",
+                    moved,
+                    opener,
+                    status(episode.outcome),
+                    f"{len(episode):,}",
+                    number(returns[index], 2),
+                    meter(returns[index], limit),
+                ]
+            )
+        return table(("rank", "moved", "episode", "outcome", "steps", "return", ""), rows, {4, 5})
+
+    def _still(self) -> Image.Image:
+        return episode_still("What if", _CAVEAT, None, "Run the cell to use the sliders.")
+
+
+def _ranks(returns: Array) -> Array:
+    """From 0 for the best. Returns that differ only by rounding keep their order."""
+    return np.argsort(np.argsort(-returns.astype(np.float32), kind="stable"))
+
+
+def _slider(label: str, action: str, name: str | None, choices: list[float], value: float) -> Html:
+    position = int(np.abs(np.array(choices) - value).argmin())
+    control = tag(
+        "input",
+        type="range",
+        min=0,
+        max=len(choices) - 1,
+        value=position,
+        aria_valuetext=f"{value:g}",
+        data_action=action,
+        data_value=name,
+    )
+    return tag("label.ul-slider", tag("span", label, " ", tag("b", number(value))), control)
