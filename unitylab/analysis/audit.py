@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -156,11 +157,8 @@ class _Player:
 
 
 def _demonstrations(reference: Any) -> Episodes | None:
-    if (
-        isinstance(reference, os.PathLike)
-        or (isinstance(reference, str) and os.path.exists(reference))
-        or str(reference).endswith(".demo")
-    ):
+    is_path = isinstance(reference, str) and (reference.endswith(".demo") or Path(reference).is_dir())
+    if is_path or isinstance(reference, os.PathLike):
         return load_demo(reference)
     demos = getattr(reference, "episodes", reference)  # from ul.play
     if not isinstance(demos, Episode | Episodes | list):

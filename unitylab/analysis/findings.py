@@ -46,6 +46,6 @@ def standard_error(episodes: Episodes) -> float:
 
 def earned(episodes: Episodes) -> str:
     """The mean return with its standard error, and what it rests on."""
-    error = f" ± {standard_error(episodes):.2g}" if len(episodes) > 1 else ""
-    error = " ± 0" if 0 < standard_error(episodes) < 1e-6 else error
-    return f"{episodes.mean_return:.3g}{error} in {episodes.lengths.mean():,.0f} steps ({counted(len(episodes), 'episode')})"
+    error = f" ± {round(standard_error(episodes), 6):.2g}" if len(episodes) > 1 else ""
+    basis = f"{episodes.lengths.mean():,.0f} steps ({counted(len(episodes), 'episode')})"
+    return f"{episodes.mean_return:.3g}{error} in {basis}"

@@ -88,7 +88,7 @@ def _ways_to_quit(task: Task, played: Played) -> Iterator[tuple[str, Episodes]]:
                 task.is_to_last and quitters.lengths.mean() >= task.usual_length
             ):
                 yield name, quitters
-        # The reward may not tell the endings apart. Then go by a blind policy that always gets somewhere else.
+        # The reward may not tell the endings apart. Then go by a probe that always gets somewhere else.
         alike = episodes.filter(task.ends_alike)
         if len(alike) >= 0.8 * len(episodes) and task.ends_elsewhere(alike):
             yield name, alike

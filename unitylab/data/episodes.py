@@ -178,7 +178,7 @@ class Episodes(Displayable, Sequence[Episode]):
         return np.array([np.sum(episode.terms.get(name, 0), dtype=np.float64) for episode in self])
 
     def rescore(self, fn: RewardFunction | None = None, /, **weights: float) -> Episodes:
-        """These episodes as `env.set_reward(fn, **weights)` would have paid them, from their original terms."""
+        """These episodes as `env.set_reward` with the same arguments would have paid them."""
         shaping = Shaping(fn, weights)
         if self._episodes:
             shaping.require_terms(self.term_names(original=True))
