@@ -57,8 +57,8 @@ class Task:
 
 
 def _last_sight(episode: Episode) -> Array:
-    """The final observation, with a camera's pixels thinned out."""
-    parts = [as_float(sensor[-1]).ravel() for sensor in episode.raw_obs]
+    """What the last action answered, as old recordings lack what followed. Pixels are thinned out."""
+    parts = [as_float(sensor[-2]).ravel() for sensor in episode.raw_obs]
     return np.concatenate([np.zeros(0), *(part[:: 1 + len(part) // 500] for part in parts)])
 
 
