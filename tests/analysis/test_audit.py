@@ -13,6 +13,7 @@ from unitylab.scenes.registry import SCENES
 def test_a_planted_flaw_is_found_with_its_episodes(name):
     report = audit_of(name, seed=0)
     (finding,) = [finding for finding in report.findings if finding.kind == FLAWS[name].kind][:1]
+    assert report.kinds & INCENTIVES <= {FLAWS[name].kind}
     assert finding.episodes and any(map(str.isdigit, finding.sentence))
     assert finding.kind in repr(report) and finding.sentence in Page(report._repr_html_()).text
 

@@ -45,7 +45,8 @@ class Clocked(Ledge):
 
     def step(self, actions):
         last, self.last = self.last, time.monotonic()
-        return {"time": last - self.last}, super().step(actions)[1]
+        ended = super().step(actions)[1]
+        return {"time": last - self.last, "goal": self.x >= 10}, ended
 
 
 def paying(*fn, **weights):

@@ -24,6 +24,8 @@ CELLS = [
     "from tests.views.fixtures import Awkward\nul.inspect(ul.open(Awkward))  # markup",
     'game = ul.open("game/Game.x86_64", graphics="none")\nul.inspect(game, labels={"Cue": ["hint"]})  # grpc',
     'grid = ul.open("GridWorld")\nul.inspect(ul.rollout(grid, "expert"))  # recorded',
+    'strip = ul.open("Basic", agents=16)\nul.rollout(strip, episodes=1000, seed=0).what_if()  # what if',
+    "strip.set_reward(step=-5)\nul.audit(strip, steps=20_000)  # audit",
 ]
 
 
@@ -152,3 +154,17 @@ def test_recorded_episodes_play_to_their_end(lab):
     expect(view).to_contain_text("ended the episode")
     expect(view.locator("img.ul-sensor")).to_have_count(1)
     shoot(lab, "# recorded")
+
+
+def test_what_if_reranks_as_a_slider_moves_and_opens_an_episode(lab):
+    view = lab.run("# what if")
+    best = view.locator("tbody tr").first
+    expect(best).to_contain_text("0.93")
+    view.get_by_role("slider", name="small_goal").fill("23")
+    expect(view).to_contain_text("env.set_reward(small_goal=20)")
+    expect(best).to_contain_text("1.97")
+    best.get_by_role("button").click()
+    expect(view).to_contain_text("step 0 of 3")
+    shoot(lab, "# what if")
+    expect(lab.run("# audit")).to_contain_text("stalling_pays")
+    shoot(lab, "# audit")

@@ -84,14 +84,21 @@ def _ways_to_quit(task: Task, played: Played) -> Iterator[tuple[str, Episodes]]:
         for group in by_ending.values():
             quitters = Episodes(group, name=episodes.name)
             # One stray episode can beat a reference's mean by luck, unless it is all that the policy does.
-            if (len(group) > 1 or len(episodes) == 1) and not (
-                task.is_to_last and quitters.lengths.mean() >= task.usual_length
-            ):
+            if (len(group) > 1 or len(episodes) == 1) and not _earns_by_lasting(quitters, task):
                 yield name, quitters
         # The reward may not tell the endings apart. Then go by a probe that always gets somewhere else.
         alike = episodes.filter(task.ends_alike)
         if len(alike) >= 0.8 * len(episodes) and task.ends_elsewhere(alike):
             yield name, alike
+
+
+def _earns_by_lasting(episodes: Episodes, task: Task) -> bool:
+    """Whether they match the reference only by outlasting it, which is not quitting."""
+    extra_steps = episodes.lengths.mean() - task.usual_length
+    if extra_steps <= 0 or task.is_to_last:
+        return bool(extra_steps >= 0 and task.is_to_last)
+    wage = np.concatenate([episode.rewards[:-1] for episode in episodes]).mean()
+    return bool(wage > 0 and episodes.mean_return - wage * extra_steps < task.reference.mean_return)
 
 
 def stalling(task: Task, played: Played) -> Iterator[Finding]:

@@ -37,13 +37,10 @@ class HistoryView(View):
         return f"{self._title}: {self._history!r}"
 
     def _actions(self) -> Actions:
-        def on_reel(name: str) -> Callable[[str], object]:
-            return lambda value: self._reel and self._reel.actions()[name](value)
-
         return {
             "sample": lambda value: self._open(int(value)),
             "close": lambda _: setattr(self, "_reel", None),
-            **{name: on_reel(name) for name in ("episode", "scrub", "nudge")},
+            **replay.actions_on(lambda: self._reel),
         }
 
     def _open(self, steps: int) -> None:
