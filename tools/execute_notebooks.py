@@ -1,6 +1,6 @@
 """Run notebooks and save them with small, static outputs.
 
-python tools/execute_notebooks.py [NOTEBOOK ...]      (by default, every tutorial)
+python tools/execute_notebooks.py [NOTEBOOK ...]      (by default, all of them)
 """
 
 from __future__ import annotations
@@ -13,7 +13,8 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
-TUTORIALS = Path(__file__).resolve().parents[1] / "tutorials"
+ROOT = Path(__file__).resolve().parents[1]
+NOTEBOOKS = sorted([*ROOT.glob("tutorials/*.ipynb"), *ROOT.glob("notebooks/*.ipynb")])
 WIDGET = "application/vnd.jupyter.widget-view+json"
 STYLE = re.compile(r"<style>.*?</style>", re.DOTALL)
 
@@ -49,6 +50,6 @@ def make_static(notebook: nbformat.NotebookNode) -> None:
 
 
 if __name__ == "__main__":
-    for path in [Path(name) for name in sys.argv[1:]] or sorted(TUTORIALS.glob("*.ipynb")):
+    for path in [Path(name) for name in sys.argv[1:]] or NOTEBOOKS:
         nbformat.write(execute(path), path)
         print(f"{path.name}: {path.stat().st_size // 1024} KiB")

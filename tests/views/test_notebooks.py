@@ -3,10 +3,8 @@ import re
 import nbformat
 import pytest
 
-from tests.support import ROOT
-from tools.execute_notebooks import WIDGET, execute
+from tools.execute_notebooks import NOTEBOOKS, WIDGET, execute
 
-NOTEBOOKS = sorted([*ROOT.glob("tutorials/*.ipynb"), *ROOT.glob("notebooks/*.ipynb")])
 every_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 
 

@@ -21,10 +21,11 @@ def compare(*subjects: Any, column: str = "original_return", **named: Any) -> Co
     A list or a dict of them works too. Runs are drawn by their history's `column`. The default is the
     return before any reshaping, so that runs under different rewards share a scale.
     """
-    if len(subjects) == 1 and isinstance(subjects[0], Mapping):
-        subjects, named = (), {**subjects[0], **named}
-    elif len(subjects) == 1 and isinstance(subjects[0], list | tuple):
-        subjects = tuple(subjects[0])
+    only = subjects[0] if len(subjects) == 1 else None
+    if isinstance(only, Mapping):
+        subjects, named = (), {**only, **named}
+    elif isinstance(only, list | tuple):
+        subjects = tuple(only)
     everything = {
         **{f"{type(one).__name__} {number}": one for number, one in enumerate(subjects, 1)},
         **named,
@@ -63,9 +64,7 @@ class Comparison(Displayable):
             [name, *(_figure(history.latest(column)) for column in ("steps", "seconds", self.column))]
             for name, history in self.runs.items()
         ]
-        terms = list(
-            dict.fromkeys(term for group in self.episodes.values() for one in group for term in one.terms)
-        )
+        terms = list(dict.fromkeys(term for group in self.episodes.values() for term in group.term_names()))
         terms = terms if len(terms) > 1 else []
         sets = [[name, *_describe(group, terms)] for name, group in self.episodes.items()]
         header = [
@@ -92,7 +91,7 @@ def _describe(episodes: Episodes, terms: list[str]) -> list[str]:
         _figure(episodes.mean_return) + error,
         _figure(episodes.lengths.mean()),
         ", ".join(f"{number / count:.0%} {outcome}" for outcome, number in outcomes),
-        *(_figure(sum(np.sum(episode.terms.get(term, 0)) for episode in episodes) / count) for term in terms),
+        *(_figure(episodes.term_returns(term).mean()) for term in terms),
     ]
 
 
