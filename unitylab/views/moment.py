@@ -52,7 +52,7 @@ class Track:
         return int(self.moves.step[0]) if self.moves else 0
 
     def picture(self, at: int) -> Canvas | None:
-        return self.painter and self.painter(take(self.frames.snapshot, at))  # type: ignore[arg-type, return-value]
+        return self.painter and self.painter(take(self.frames.snapshot, at))  # type: ignore[arg-type]
 
     def opinions(self, model: Opinionated | None) -> Opinions | None:
         if model is None:
