@@ -9,6 +9,7 @@ import pytest
 
 import unitylab as ul
 from tests.cli.helpers import PLAYER, write_build
+from tests.support.players import wait_until
 from unitylab.unity.translation import reply
 from unitylab.wire import handshake
 from unitylab.wire.messages import UnityMessage
@@ -50,6 +51,7 @@ def test_the_player_leaves_with_python(ending, last_words):
     def exchange(request, context):
         if replies[0] is None:
             server.stop(grace=0)
+            wait_until(lambda: not context.is_active())  # or the None below could be sent first
         return replies.pop(0)
 
     methods = {handshake.METHOD: grpc.unary_unary_rpc_method_handler(exchange)}

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.support import ROOT
 from tests.support.lab import WAIT_MS, notebook_of, open_lab
-from tests.support.players import Build
+from tests.support.players import Build, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -85,7 +85,7 @@ def test_steering_a_run_and_opening_an_episode_from_its_curve(lab):
     assert lab.ask("model.steps") == paused_at
     click(view, "Resume")
     expect(view).to_contain_text("running ·")
-    assert int(lab.ask("model.steps")) > int(paused_at)  # so other cells are served meanwhile
+    wait_until(lambda: int(lab.ask("model.steps")) > int(paused_at), 60)  # so cells are served meanwhile
 
     lab.run("# watch")
     expect(lab.output("# start").locator("img")).to_have_count(1)
