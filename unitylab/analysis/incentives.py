@@ -95,8 +95,10 @@ def _ways_to_quit(task: Task, played: Played) -> Iterator[tuple[str, Episodes]]:
 def _earns_by_lasting(episodes: Episodes, task: Task) -> bool:
     """Whether they match the reference only by outlasting it, which is not quitting."""
     extra_steps = episodes.lengths.mean() - task.usual_length
-    if extra_steps <= 0 or task.is_to_last:
-        return bool(extra_steps >= 0 and task.is_to_last)
+    if task.is_to_last:
+        return bool(extra_steps >= 0)
+    if extra_steps <= 0:
+        return False
     wage = np.concatenate([episode.rewards[:-1] for episode in episodes]).mean()
     return bool(wage > 0 and episodes.mean_return - wage * extra_steps < task.reference.mean_return)
 

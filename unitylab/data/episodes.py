@@ -287,7 +287,7 @@ def episode_from(spec: BehaviorSpec, frames: Frames, moves: Moves, painter: Pain
 
 def episode_of(spec: BehaviorSpec, run: Transitions, painter: Painter | None) -> Episode:
     """The episode made of one agent's consecutive transitions."""
-    return episode_from(spec, join([take(run.before, slice(1)), run.after]), run.moves(), painter)
+    return episode_from(spec, run._as_frames(), run.moves(), painter)
 
 
 def split_episodes(spec: BehaviorSpec, runs: Trajectories, painter: Painter | None) -> list[Episode]:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from unitylab.data.actions import ActionTuple
-from unitylab.data.columns import Array, Rows, take
+from unitylab.data.columns import Array, Rows, join, take
 from unitylab.data.frames import Frames
 from unitylab.data.text import counted
 
@@ -58,6 +58,10 @@ class Transitions(Moves):
     @cached_property
     def next_obs(self) -> list[Array]:
         return self.after.floats()
+
+    def _as_frames(self) -> Frames:
+        """The T + 1 frames of these T transitions, which must be one agent's and consecutive."""
+        return join([take(self.before, slice(1)), self.after])
 
     def moves(self) -> Moves:
         return Moves(*(getattr(self, name) for name in _MOVE_FIELDS))

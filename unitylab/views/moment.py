@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unitylab.data.canvas import Canvas, Painter
-from unitylab.data.columns import Array, join, take
+from unitylab.data.columns import Array, take
 from unitylab.data.episodes import Episode, trajectories_of
 from unitylab.data.frames import Frames
 from unitylab.data.opinions import Opinionated, Opinions
@@ -37,7 +37,7 @@ class Track:
 
     @staticmethod
     def of_moves(spec: BehaviorSpec, moves: Transitions, painter: Painter | None) -> Track:
-        return Track(spec, join([take(moves.before, slice(1)), moves.after]), moves, painter)
+        return Track(spec, moves._as_frames(), moves, painter)
 
     @staticmethod
     def of_episode(episode: Episode) -> Track:

@@ -164,7 +164,7 @@ def _episodes(episodes: Episodes) -> list[Html]:
         "transitions": f"{episodes.lengths.sum():,}",
         **{outcome: f"{count:,}" for outcome, count in Counter(e.outcome for e in episodes).items()},
     }
-    terms = list(dict.fromkeys(name for episode in first for name in episode.terms))
+    terms = first.term_names()
     terms = terms if len(terms) > 1 else []  # a lone term would repeat the return
     rows = [
         [index, e.agent_id, status(e.outcome), f"{len(e):,}", number(e.total_reward, 2)]
