@@ -6,6 +6,7 @@ channels:
 dependencies:
   - python>=3.10
   - anywidget>=0.9
+  - cloudpickle>=2.2
   - grpcio>=1.54
   - ipywidgets>=7.7
   - jupyterlab>=4.0

@@ -21,6 +21,9 @@ from unitylab.sources import open
 if TYPE_CHECKING:
     from unitylab.analysis.audit import audit
     from unitylab.envs.onnx_policy import OnnxPolicy
+    from unitylab.experiments.config import read_config
+    from unitylab.experiments.models import from_config
+    from unitylab.experiments.sweep import sweep
     from unitylab.training.bc import BC
     from unitylab.training.checkpoint import load
     from unitylab.training.cloning import Cloning
@@ -62,6 +65,9 @@ _LAZY = {
     "RewardSignal": "training.rewards.signal",
     "Memory": "training.settings",
     "Network": "training.settings",
+    "read_config": "experiments.config",
+    "from_config": "experiments.models",
+    "sweep": "experiments.sweep",
     "audit": "analysis.audit",
     "inspect": "views.inspecting",
     "play": "views.play",
@@ -117,13 +123,16 @@ __all__ = [
     "close_all",
     "compare",
     "export_onnx",
+    "from_config",
     "inspect",
     "load",
     "load_demo",
     "open",
     "play",
+    "read_config",
     "rollout",
     "save_demo",
+    "sweep",
     "train",
 ]
 

@@ -1,0 +1,1 @@
+"""ML-Agents configuration files, result folders and sweeps."""
