@@ -27,8 +27,10 @@ def open(
 ) -> Environment:
     """A live environment, already reset once.
 
-    `source` is a built-in scene's name, your own `Scene` class, the path of a Unity build, or "editor".
-    `agents` is the number of agents in a scene; by default, as many as in Unity's.
+    `source` is a built-in scene's name, your own `Scene` class, the path of a Unity build, "editor", or
+    "gymnasium:<id>". `agents` is the number of agents in a scene; by default, as many as in Unity's.
+
+    A Gymnasium task runs one copy for each agent, 8 by default. Other keywords go to `gymnasium.make`.
 
     Builds and the Editor take `name`, `players`, `graphics`, `args`, `port`, `host`, `timeout`,
     `side_channels`, `areas`, `restarts`, `fast` and `real_time`. Opening one again with the same arguments
@@ -36,6 +38,8 @@ def open(
     """
     if isinstance(source, str) and source.lower() == "editor":
         return _open_player(None, seed, agents, player_options)
+    if isinstance(source, str) and source.lower().startswith("gymnasium:"):
+        return _open_gymnasium(source.partition(":")[2].strip(), seed, agents, player_options)
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _names_a_build(source)):
         return _open_player(source, seed, agents, player_options)
     scene = scene_named(source) if isinstance(source, str) else source
@@ -61,6 +65,15 @@ def _names_a_build(source: str) -> bool:
         or any(Path().glob(f"{glob.escape(source)}.*"))
         or (bool(source) and Path(source).exists())
     )
+
+
+def _open_gymnasium(task_id: str, seed: int, agents: int | None, options: dict[str, Any]) -> Environment:
+    from unitylab.gym import GymEnvironment  # Gymnasium is an extra
+
+    env = GymEnvironment(task_id, agents, seed, options)
+    env.reset()
+    _note_reopening(env, ("gymnasium", task_id, seed, agents, repr(options)))
+    return env
 
 
 def _open_player(
