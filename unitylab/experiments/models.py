@@ -1,0 +1,256 @@
+"""From a configuration to models. Every setting is passed on, as a notebook's defaults are not ML-Agents'."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from unitylab.data.episodes import Episodes
+from unitylab.data.errors import FileFormatError, UsageError, warn
+from unitylab.data.names import ByBehavior, bare_name, behavior_key
+from unitylab.data.samplers import Sampler
+from unitylab.envs.environment import Environment, stepper_of
+from unitylab.experiments import schema
+from unitylab.experiments.config import File, read_config
+from unitylab.experiments.schema import BehaviorSettings, Config
+from unitylab.experiments.schema_parameters import LessonSettings
+from unitylab.experiments.unused import unused_settings
+from unitylab.training.cloning import Cloning, CloningSettings
+from unitylab.training.curriculum import Curriculum, Lesson
+from unitylab.training.learner import Learner
+from unitylab.training.ppo import PPO
+from unitylab.training.rewards.curiosity import Curiosity
+from unitylab.training.rewards.extrinsic import Extrinsic
+from unitylab.training.rewards.gail import GAIL
+from unitylab.training.rewards.rnd import RND
+from unitylab.training.rewards.signal import RewardSignal
+from unitylab.training.sac import SAC
+from unitylab.training.settings import Memory, Network, PPOHyperparameters, SACHyperparameters
+from unitylab.wire.demo import load_demo
+
+_STANDSTILL = 1e-30  # for a learning rate of 0, which ML-Agents allows and our models refuse
+_GRADIENT_PENALTY = 10.0  # GAIL's, fixed in ML-Agents
+
+
+def from_config(
+    path: File | Config, env: Environment, *, seed: int | None = None, device: str | None = None
+) -> ByBehavior[Learner]:
+    """A new model for each behaviour of `env`, by name, set up as an ML-Agents file says.
+
+    `path` can also be what `ul.read_config` returned. `seed` and `device` default to the file's.
+    """
+    config = path if isinstance(path, Config) else read_config(path)
+    behaviors = list(stepper_of(env).specs)
+    if not behaviors:
+        raise UsageError("No behaviour has appeared yet. Step the environment until an agent asks to act.")
+    check_trainable(config, behaviors)
+    _warn_of_what_is_left_out(config, behaviors)
+    models = {behavior: model_for(config, env, behavior, seed=seed, device=device) for behavior in behaviors}
+    # A model sets the parameters that it owns when it trains. It must find the others set too.
+    values = first_lessons(config)
+    if values and not all(m.curriculum and m.curriculum.config == values for m in models.values()):
+        env.reset(config=values)
+    return ByBehavior(models)
+
+
+def model_for(
+    config: Config, env: Environment, behavior: str, *, seed: int | None = None, device: str | None = None
+) -> Learner:
+    """One behaviour's model. Call `check_trainable` first, which gives the warnings."""
+    behaviors = list(stepper_of(env).specs)
+    behavior = behavior_key(behaviors, behavior)
+    settings = config.settings_for(behavior)
+    with _about(bare_name(behavior)):
+        _require_supported(settings)
+        paths = dict.fromkeys(_demo_paths(settings))
+        demos = {path: load_demo(path) for path in paths}
+        cloning = settings.behavioral_cloning
+        return (SAC if settings.trainer_type == "sac" else PPO)(
+            env,
+            behavior,
+            seed=max(config.env_settings.seed, 0) if seed is None else seed,
+            rewards=[_signal(signal, demos) for signal in settings.reward_signals.values()],
+            network=_network(settings.network_settings),
+            cloning=cloning and Cloning(demos[cloning.demo_path], **dict(_cloning(cloning))),
+            curriculum=_curriculum(config, behavior, behaviors),
+            device=device or config.torch_settings.device or "auto",
+            **dict(_hyperparameters(settings)),
+        )
+
+
+def check_trainable(config: Config, behaviors: Iterable[str] | None = None) -> None:
+    """Refuse what cannot be trained, and warn of settings with no effect. It needs no environment."""
+    if behaviors is None:
+        chosen = dict(config.behaviors)
+        chosen |= {"default_settings": config.default_settings} if config.default_settings else {}
+    else:
+        chosen = {bare_name(behavior): config.settings_for(behavior) for behavior in behaviors}
+    for name, settings in chosen.items():
+        with _about(name):
+            _check_behavior(settings)
+    for parameter, lessons in _lessons(config).items():
+        with _about(f"environment_parameters.{parameter}"):
+            for judge in _judges(lessons):
+                config.settings_for(judge)
+    if unused := list(unused_settings(config, chosen)):
+        warn("\n".join(unused))
+
+
+def first_lessons(config: Config) -> dict[str, float | Sampler]:
+    """Every environment parameter's starting value, as `env.reset` takes them."""
+    return {
+        name: lessons[0].value.sampler_parameters.as_value() for name, lessons in _lessons(config).items()
+    }
+
+
+@contextlib.contextmanager
+def _about(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except (UsageError, FileFormatError) as error:
+        raise type(error)(f"{subject}: {error}") from None
+
+
+def _require_supported(settings: BehaviorSettings) -> None:
+    refused = ["trainer_type: poca (POCA)"] * (settings.trainer_type == "poca")
+    refused += ["self_play (self-play)"] * bool(settings.self_play)
+    if refused:
+        raise UsageError(
+            f"unitylab cannot train with {' or '.join(refused)}. Use ppo or sac without self_play, or "
+            "train with ML-Agents and play the result with ul.OnnxPolicy."
+        )
+
+
+def _check_behavior(settings: BehaviorSettings) -> None:
+    _require_supported(settings)
+    _hyperparameters(settings)
+    _network(settings.network_settings)
+    if not settings.reward_signals:
+        raise UsageError("reward_signals is empty, so there is nothing to learn from. Add extrinsic.")
+    for name, signal in settings.reward_signals.items():
+        with _about(name):
+            if isinstance(signal, schema.GAILSettings):  # the same checks, without loading its demonstrations
+                Curiosity(**_learned(signal))
+            else:
+                _signal(signal, {})
+    if settings.behavioral_cloning:
+        with _about("behavioral_cloning"):
+            _cloning(settings.behavioral_cloning)
+    for path in _demo_paths(settings):
+        if not Path(path).expanduser().exists():
+            raise FileFormatError(
+                f"The demo_path {path} does not exist. A relative path starts from the working "
+                f"directory, which is {Path.cwd()}."
+            )
+
+
+def _warn_of_what_is_left_out(config: Config, behaviors: list[str]) -> None:
+    names = dict.fromkeys(map(bare_name, behaviors))
+    start = config.checkpoint_settings
+    asked = [key for key in ("resume", "load_model", "initialize_from", "inference") if getattr(start, key)]
+    asked += ["init_path"] * any(config.settings_for(name).init_path for name in names)
+    asked += ["deterministic"] * any(config.settings_for(n).network_settings.deterministic for n in names)
+    if asked:
+        warn(
+            f"Only `unitylab learn` follows {', '.join(asked)}. These models are new, and sample their "
+            "actions as they learn. To go on from a checkpoint, use ul.load."
+        )
+    for parameter, lessons in _lessons(config).items():
+        if absent := [judge for judge in _judges(lessons)[:1] if bare_name(judge) not in names]:
+            warn(f"{parameter} stays at its first lesson: {absent[0]}, which it waits for, has not appeared.")
+
+
+def _hyperparameters(settings: BehaviorSettings) -> PPOHyperparameters | SACHyperparameters:
+    given = settings.hyperparameters.model_dump() | {"max_steps": settings.max_steps}
+    given["learning_rate"] = given["learning_rate"] or _STANDSTILL
+    if settings.trainer_type == "sac":
+        return SACHyperparameters(**given)
+    given["buffer_size"] = max(given["buffer_size"], given["batch_size"]) if given["buffer_size"] > 0 else 0
+    return PPOHyperparameters(**given, time_horizon=settings.time_horizon, clip_values=True)
+
+
+def _network(settings: schema.NetworkSettings) -> Network:
+    return Network(
+        hidden_units=settings.hidden_units,
+        num_layers=max(1, settings.num_layers),  # ML-Agents builds one for 0 too
+        normalize=settings.normalize,
+        vis_encode_type=settings.vis_encode_type,
+        memory=settings.memory and Memory(**dict(settings.memory)),
+        goal_conditioning_type=settings.goal_conditioning_type,
+    )
+
+
+def _demo_paths(settings: BehaviorSettings) -> list[str]:
+    users = [*settings.reward_signals.values(), settings.behavioral_cloning]
+    return [
+        user.demo_path for user in users if isinstance(user, schema.GAILSettings | schema.CloningSettings)
+    ]
+
+
+def _signal(settings: schema.SignalSettings, demos: dict[str, Episodes]) -> RewardSignal:
+    if isinstance(settings, schema.GAILSettings):
+        return GAIL(
+            demos[settings.demo_path],
+            use_actions=settings.use_actions,
+            use_vail=settings.use_vail,
+            sign="positive",
+            gradient_penalty=_GRADIENT_PENALTY,
+            **_learned(settings),
+        )
+    if isinstance(settings, schema.RNDSettings):
+        return RND(**_learned(settings))
+    if isinstance(settings, schema.CuriositySettings):
+        return Curiosity(**_learned(settings))
+    return Extrinsic(strength=settings.strength, gamma=settings.gamma)
+
+
+def _learned(settings: schema.LearnedSignalSettings) -> dict[str, Any]:
+    return {
+        "strength": settings.strength,
+        "gamma": settings.gamma,
+        "network": _network(settings.network_settings.model_copy(update={"memory": None})),
+        "learning_rate": settings.learning_rate or _STANDSTILL,
+    }
+
+
+def _cloning(settings: schema.CloningSettings) -> CloningSettings:
+    return CloningSettings(
+        strength=settings.strength,
+        steps=settings.steps,
+        batch_size=settings.batch_size or None,
+        num_epoch=settings.num_epoch or 3,
+        samples_per_update=settings.samples_per_update,
+    )
+
+
+def _lessons(config: Config) -> dict[str, list[LessonSettings]]:
+    return {name: parameter.curriculum for name, parameter in (config.environment_parameters or {}).items()}
+
+
+def _judges(lessons: list[LessonSettings]) -> list[str]:
+    """The behaviours whose results end these lessons."""
+    return [lesson.completion_criteria.behavior for lesson in lessons[:-1] if lesson.completion_criteria]
+
+
+def _curriculum(config: Config, behavior: str, behaviors: list[str]) -> Curriculum | None:
+    """A parameter belongs to the behaviour that ends its first lesson, or else to the first that appeared."""
+
+    def key_of(name: str) -> str:  # of several teams, the first
+        return next((key for key in behaviors if name in (key, bare_name(key))), name)
+
+    owned = {}
+    for parameter, lessons in _lessons(config).items():
+        if key_of([*_judges(lessons), behaviors[0]][0]) != behavior:
+            continue
+        owned[parameter] = []
+        for lesson in lessons:
+            criteria = {} if lesson is lessons[-1] else dict(lesson.completion_criteria or {})
+            judge = key_of(criteria.get("behavior", behavior))
+            criteria["behavior"] = None if judge == behavior else judge
+            criteria["min_lesson_length"] = max(0, criteria.get("min_lesson_length", 0))
+            owned[parameter].append(
+                Lesson(lesson.value.sampler_parameters.as_value(), name=lesson.name, **criteria)
+            )
+    return Curriculum(owned) if owned else None
