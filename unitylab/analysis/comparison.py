@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from unitylab._display import Displayable, views
+from unitylab.analysis.seeds import BAND_MEANING, Band, band_of
 from unitylab.data.episodes import Episodes
 from unitylab.data.errors import UsageError, unknown_name
 from unitylab.data.history import History
@@ -19,7 +20,8 @@ def compare(*subjects: Any, column: str = "original_return", **named: Any) -> Co
     """Models, histories or sets of episodes side by side: `ul.compare(a, b)` or `ul.compare(fast=a, slow=b)`.
 
     A list or a dict of them works too. Runs are drawn by their history's `column`. The default is the
-    return before any reshaping, so that runs under different rewards share a scale.
+    return before any reshaping, so that runs under different rewards share a scale. A sweep is drawn as
+    one mean curve for each setting, with an interval over its seeds.
     """
     only = subjects[0] if len(subjects) == 1 else None
     if isinstance(only, Mapping):
@@ -33,19 +35,26 @@ def compare(*subjects: Any, column: str = "original_return", **named: Any) -> Co
     if not everything:
         raise UsageError("Give ul.compare some models, histories or sets of episodes.")
     comparison = Comparison(column)
+    groups: dict[str, list[History | None]] = {}
     for name, subject in everything.items():
         history = getattr(subject, "history", subject)
-        if isinstance(history, History):
+        if hasattr(subject, "by_setting"):
+            prefix = str(name) if name in named or len(everything) > 1 else ""
+            for label, histories in subject.by_setting().items():
+                groups[": ".join(filter(None, [prefix, label])) or "mean"] = histories
+        elif isinstance(history, History):
             comparison.runs[str(name)] = history
         elif isinstance(subject, Episodes) and subject:
             comparison.episodes[str(name)] = subject
         else:
             raise UsageError(
-                f"Compare models, histories or sets of at least one episode, not {subject!r:.80}."
+                f"Compare models, histories, sweeps or sets of at least one episode, not {subject!r:.80}."
             )
-    columns = [name for history in comparison.runs.values() for name in history.columns]
+    swept = [history for group in groups.values() for history in group if history]
+    columns = [name for history in (*comparison.runs.values(), *swept) for name in history.columns]
     if columns and column not in (*columns, "original_return"):
         raise unknown_name("column", column, dict.fromkeys(columns))
+    comparison.bands = {name: band_of(group, column) for name, group in groups.items()}
     return comparison
 
 
@@ -53,11 +62,18 @@ class Comparison(Displayable):
     def __init__(self, column: str) -> None:
         self.column = column
         self.runs: dict[str, History] = {}
+        self.bands: dict[str, Band] = {}
         self.episodes: dict[str, Episodes] = {}
 
     def plot(self) -> Any:
         """A matplotlib figure."""
         return views("figures").plot_comparison(self)
+
+    def _notes(self) -> list[str]:
+        """What a reader of the chart needs to be told."""
+        bands = self.bands.values()
+        strays = "Thin lines: single runs, at steps that other seeds do not cover."
+        return [BAND_MEANING] * any(b.seeds > 1 for b in bands) + [strays] * any(b.strays for b in bands)
 
     def _tables(self) -> list[tuple[list[str], list[list[str]]]]:
         runs = [
@@ -75,11 +91,29 @@ class Comparison(Displayable):
             "outcomes",
             *(f"from {term}" for term in terms),
         ]
-        tables = [(["run", "steps", "seconds", f"latest {self.column}"], runs), (header, sets)]
+        settings = [[name, band.count(), *_ending(band)] for name, band in self.bands.items()]
+        tables = [
+            (["setting", "seeds", "steps", f"mean {self.column}", "interval"], settings),
+            (["run", "steps", "seconds", f"latest {self.column}"], runs),
+            (header, sets),
+        ]
         return [(titles, rows) for titles, rows in tables if rows]
 
     def __repr__(self) -> str:
         return "\n\n".join(table(header, rows) for header, rows in self._tables())
+
+
+def _ending(band: Band) -> list[str]:
+    """The figures at the last step that all the seeds reached."""
+    if not len(band.steps):
+        return ["–", "–", "–"]
+    kind = "range" if band.seeds == 2 else "95%"
+    interval = f"{_figure(band.low[-1])} to {_figure(band.high[-1])} ({kind})"
+    return [
+        _figure(band.steps[-1]),
+        _figure(band.mean[-1]),
+        interval if band.seeds > 1 else "none from 1 seed",
+    ]
 
 
 def _describe(episodes: Episodes, terms: list[str]) -> list[str]:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from unitylab.analysis.comparison import Comparison
+from unitylab.analysis.seeds import line_of
 from unitylab.data.columns import Array
 from unitylab.data.history import History
 from unitylab.views.markup import number
@@ -137,27 +139,42 @@ def training_chart(
     return sketch
 
 
-def comparison_chart(runs: Mapping[str, History], column: str) -> Sketch:
-    """Each run has its own mix of colour and marker, and its name in a list below."""
-    curves = {
-        name: history[column] if column in history else history["steps"] * np.nan
-        for name, history in runs.items()
-    }
-    known = np.concatenate([_thinned(values) for values in curves.values()])
-    sketch = Sketch(WIDTH, _MAIN_HEIGHT + 22 * math.ceil(len(runs) / 3) + 6)
-    end = max(history["steps"].max(initial=1) for history in runs.values())
-    axes = _Axes(sketch, (0, 0, WIDTH, _MAIN_HEIGHT), end, known[np.isfinite(known)])
-    sketch.text((2, 13), column, "text", 15, bold=True)
-    for index, (name, values) in enumerate(curves.items()):
+def comparison_chart(comparison: Comparison) -> Sketch:
+    """Each run or setting has its own mix of colour and marker, and its name in a list below."""
+    bands, notes = list(comparison.bands.values()), comparison._notes()
+    names = [*(f"{name} ({band.count()})" for name, band in comparison.bands.items()), *comparison.runs]
+    lines = [
+        (_thinned(steps), _thinned(values))
+        for steps, values in (
+            *((band.steps, band.mean) for band in bands),
+            *(line_of(history, comparison.column) for history in comparison.runs.values()),
+        )
+    ]
+    edges = [(_thinned(band.low), _thinned(band.high)) for band in bands]
+    strays = [[(_thinned(steps), _thinned(values)) for steps, values in band.strays] for band in bands]
+    drawn = [*lines, *itertools.chain(*strays)]
+    known = np.concatenate([*(values for _, values in drawn), *itertools.chain(*edges)])
+    across = int(np.clip(810 // (max(map(font(14).getlength, names)) + 40), 1, 3))
+    notes_top = _MAIN_HEIGHT + 22 * math.ceil(len(names) / across) + 6
+    sketch = Sketch(WIDTH, notes_top + 20 * len(notes))
+    axes = _Axes(sketch, (0, 0, WIDTH, _MAIN_HEIGHT), max(steps.max(initial=1) for steps, _ in drawn), known)
+    sketch.text((2, 13), comparison.column, "text", 15, bold=True)
+    for index, (low, high) in enumerate(edges):
+        ink, steps = run_style(index)[0], lines[index][0]
+        if bands[index].seeds > 1 and len(steps):
+            sketch.area(axes.place(steps, high) + axes.place(steps, low)[::-1], ink)
+        for stray in strays[index]:
+            sketch.line(axes.place(*stray), ink, 0.75)
+    for index, (name, line) in enumerate(zip(names, lines, strict=True)):
         ink, hollow = run_style(index)
-        steps, values = _thinned(runs[name]["steps"]), _thinned(values)
-        points = axes.place(steps[np.isfinite(values)], values[np.isfinite(values)])
-        if points:
+        if points := axes.place(*line):
             sketch.line(points, ink, 2)
             sketch.dots(points[:: math.ceil(len(points) / 20)], ink, 3.5, hollow)
-        x, y = 56 + index % 3 * 270, _MAIN_HEIGHT + 8 + index // 3 * 22
+        x, y = 56 + index % across * 810 // across, _MAIN_HEIGHT + 8 + index // across * 22
         sketch.dots([(x, y)], ink, 4.5, hollow)
-        sketch.text((x + 10, y), name[:30], ink, 14)
+        sketch.text((x + 10, y), name, ink, 14)
+    for row, note in enumerate(notes):
+        sketch.text((50, notes_top + 8 + 20 * row), note)
     return sketch
 
 

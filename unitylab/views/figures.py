@@ -7,12 +7,12 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from unitylab._display import in_notebook
 from unitylab.analysis.comparison import Comparison
+from unitylab.analysis.seeds import line_of
 from unitylab.data.errors import UsageError
 from unitylab.data.history import History
 from unitylab.views.charts import Curve, Plot, cell_boundaries, run_style, short, usual_plots
@@ -45,31 +45,36 @@ def plot_history(history: History, columns: Sequence[str] = ()) -> Figure:
 
 
 def plot_comparison(comparison: Comparison) -> Figure:
-    """Runs as curves, and sets of episodes as the spread of their returns."""
-    runs, episodes = comparison.runs, comparison.episodes
-    panels = bool(runs) + bool(episodes)
-    figure = _new_figure(figsize=(3 + 3.5 * panels, 3.6), layout="constrained")
-    if runs:
-        axes = figure.add_subplot(1, panels, 1)
-        for index, (name, history) in enumerate(runs.items()):
-            if comparison.column in history:
-                values, (ink, hollow) = history[comparison.column], run_style(index)
-                known = np.isfinite(values)
-                label = name.replace("$", r"\$")
-                axes.plot(
-                    history["steps"][known],
-                    values[known],
-                    ".--" if hollow else ".-",
-                    color=INKS[ink],
-                    label=label,
-                )
-        _finish(axes, comparison.column, legend=bool(axes.lines))
+    """Runs and settings as curves, and sets of episodes as the spread of their returns."""
+    curves, episodes = bool(comparison.runs or comparison.bands), comparison.episodes
+    panels = curves + bool(episodes)
+    figure = _new_figure(figsize=(3 + 3.5 * panels, 4.2 if comparison.bands else 3.6), layout="constrained")
+    if curves:
+        _draw_curves(figure.add_subplot(1, panels, 1), comparison)
+    if notes := comparison._notes():
+        figure.supxlabel("\n".join(notes), fontsize=8, color=INKS["muted"])
     if episodes:
         axes = figure.add_subplot(1, panels, panels)
         axes.boxplot([group.returns for group in episodes.values()])
         axes.set_xticks(range(1, len(episodes) + 1), list(episodes), parse_math=False)
         axes.set_title("Return", loc="left", fontweight="bold", fontsize=11)
     return figure
+
+
+def _draw_curves(axes: Axes, comparison: Comparison) -> None:
+    lines = []
+    for index, (name, band) in enumerate(comparison.bands.items()):
+        color = INKS[run_style(index)[0]]
+        if band.seeds > 1:
+            axes.fill_between(band.steps, band.low, band.high, color=color, alpha=0.18, linewidth=0)
+        for stray in band.strays:
+            axes.plot(*stray, color=color, linewidth=0.6)
+        lines.append((f"{name} ({band.count()})", (band.steps, band.mean)))
+    lines += [(name, line_of(history, comparison.column)) for name, history in comparison.runs.items()]
+    for index, (name, line) in enumerate(lines):
+        ink, hollow = run_style(index)
+        axes.plot(*line, ".--" if hollow else ".-", color=INKS[ink], label=name.replace("$", r"\$"))
+    _finish(axes, comparison.column, legend=True)
 
 
 def _new_figure(**options: Any) -> Figure:

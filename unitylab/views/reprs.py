@@ -202,7 +202,7 @@ def _summarised(obj: Summarised) -> list[Html]:
 
 @_contents.register
 def _comparison(comparison: Comparison) -> list[Html]:
-    chart = _as_png(comparison_chart(comparison.runs, comparison.column)) if comparison.runs else Html()
+    chart = _as_png(comparison_chart(comparison)) if comparison.runs or comparison.bands else Html()
     return [
         heading("Comparison"),
         chart,

@@ -119,13 +119,17 @@ class Sketch:
 
 def _paint(draw: ImageDraw.ImageDraw, stroke: _Stroke, scale: int) -> None:
     *rgb, alpha = (*ImageColor.getrgb(INKS[stroke.ink]), 255)[:4]
-    opacity = _SHADE if stroke.kind == "area" else alpha / 255
+    opacity = alpha / 255
     color = tuple(round(channel * opacity) for channel in (*rgb, 255))  # premultiplied, as "RGBa" is
     points, size = [(x * scale, y * scale) for x, y in stroke.points], stroke.size * scale
     if stroke.kind == "line":
         draw.line(points, color, round(size), joint="curve")
-    elif stroke.kind == "area":
-        draw.polygon(points, color)
+    elif stroke.kind == "area":  # through a mask, so that what lies beneath shows
+        xs, ys = ([int(value) for value in side] for side in zip(*points, strict=True))
+        left, top = min(xs), min(ys)
+        mask = Image.new("L", (max(xs) - left + 1, max(ys) - top + 1))
+        ImageDraw.Draw(mask).polygon([(x - left, y - top) for x, y in points], round(255 * _SHADE))
+        draw.bitmap((left, top), mask, color)
     else:
         for x, y in points:
             fill = color if stroke.kind == "dots" else (0, 0, 0, 0)
