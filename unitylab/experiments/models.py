@@ -31,7 +31,6 @@ from unitylab.training.settings import Memory, Network, PPOHyperparameters, SACH
 from unitylab.wire.demo import load_demo
 
 _STANDSTILL = 1e-30  # for a learning rate of 0, which ML-Agents allows and our models refuse
-_GRADIENT_PENALTY = 10.0  # GAIL's, fixed in ML-Agents
 
 
 def from_config(
@@ -73,7 +72,7 @@ def model_for(
             seed=max(config.env_settings.seed, 0) if seed is None else seed,
             rewards=[_signal(signal, demos) for signal in settings.reward_signals.values()],
             network=_network(settings.network_settings),
-            cloning=cloning and Cloning(demos[cloning.demo_path], **dict(_cloning(cloning))),
+            cloning=Cloning(demos[cloning.demo_path], **dict(_cloning(cloning))) if cloning else None,
             curriculum=_curriculum(config, behavior, behaviors),
             device=device or config.torch_settings.device or "auto",
             **dict(_hyperparameters(settings)),
@@ -131,10 +130,7 @@ def _check_behavior(settings: BehaviorSettings) -> None:
         raise UsageError("reward_signals is empty, so there is nothing to learn from. Add extrinsic.")
     for name, signal in settings.reward_signals.items():
         with _about(name):
-            if isinstance(signal, schema.GAILSettings):  # the same checks, without loading its demonstrations
-                Curiosity(**_learned(signal))
-            else:
-                _signal(signal, {})
+            _check_signal(signal)
     if settings.behavioral_cloning:
         with _about("behavioral_cloning"):
             _cloning(settings.behavioral_cloning)
@@ -144,6 +140,14 @@ def _check_behavior(settings: BehaviorSettings) -> None:
                 f"The demo_path {path} does not exist. A relative path starts from the working "
                 f"directory, which is {Path.cwd()}."
             )
+
+
+def _check_signal(signal: schema.SignalSettings) -> None:
+    """Without making it, which for GAIL would load the demonstrations."""
+    if not 0 <= signal.gamma <= 1:
+        raise UsageError(f"gamma must lie between 0 and 1, not {signal.gamma:g}.")
+    if isinstance(signal, schema.LearnedSignalSettings) and _learned(signal)["learning_rate"] < 0:
+        raise UsageError(f"learning_rate cannot be negative, as {signal.learning_rate:g} is.")
 
 
 def _warn_of_what_is_left_out(config: Config, behaviors: list[str]) -> None:
@@ -163,7 +167,7 @@ def _warn_of_what_is_left_out(config: Config, behaviors: list[str]) -> None:
 
 
 def _hyperparameters(settings: BehaviorSettings) -> PPOHyperparameters | SACHyperparameters:
-    given = settings.hyperparameters.model_dump() | {"max_steps": settings.max_steps}
+    given: dict[str, Any] = settings.hyperparameters.model_dump() | {"max_steps": settings.max_steps}
     given["learning_rate"] = given["learning_rate"] or _STANDSTILL
     if settings.trainer_type == "sac":
         return SACHyperparameters(**given)
@@ -177,7 +181,7 @@ def _network(settings: schema.NetworkSettings) -> Network:
         num_layers=max(1, settings.num_layers),  # ML-Agents builds one for 0 too
         normalize=settings.normalize,
         vis_encode_type=settings.vis_encode_type,
-        memory=settings.memory and Memory(**dict(settings.memory)),
+        memory=Memory(**dict(settings.memory)) if settings.memory else None,
         goal_conditioning_type=settings.goal_conditioning_type,
     )
 
@@ -196,7 +200,6 @@ def _signal(settings: schema.SignalSettings, demos: dict[str, Episodes]) -> Rewa
             use_actions=settings.use_actions,
             use_vail=settings.use_vail,
             sign="positive",
-            gradient_penalty=_GRADIENT_PENALTY,
             **_learned(settings),
         )
     if isinstance(settings, schema.RNDSettings):
@@ -240,7 +243,7 @@ def _curriculum(config: Config, behavior: str, behaviors: list[str]) -> Curricul
     def key_of(name: str) -> str:  # of several teams, the first
         return next((key for key in behaviors if name in (key, bare_name(key))), name)
 
-    owned = {}
+    owned: dict[str, list[Lesson]] = {}
     for parameter, lessons in _lessons(config).items():
         if key_of([*_judges(lessons), behaviors[0]][0]) != behavior:
             continue
@@ -251,6 +254,6 @@ def _curriculum(config: Config, behavior: str, behaviors: list[str]) -> Curricul
             criteria["behavior"] = None if judge == behavior else judge
             criteria["min_lesson_length"] = max(0, criteria.get("min_lesson_length", 0))
             owned[parameter].append(
-                Lesson(lesson.value.sampler_parameters.as_value(), name=lesson.name, **criteria)
+                Lesson(value=lesson.value.sampler_parameters.as_value(), name=lesson.name, **criteria)
             )
     return Curriculum(owned) if owned else None

@@ -13,7 +13,7 @@ from unitylab.experiments.schema import (
     NetworkSettings,
 )
 from unitylab.experiments.sections import Report, merged
-from unitylab.experiments.yaml_tree import renamed
+from unitylab.experiments.yaml_tree import MOST_VALUES, renamed
 
 Tree = dict[str, Any]
 
@@ -32,7 +32,7 @@ def in_todays_layout(tree: Tree, curricula: Tree | None, samplers: Tree | None, 
     all_curricula = [_section(tree, "curriculum", report), curricula or {}]
     all_samplers = [_section(tree, "parameter_randomization", report), samplers or {}]
     if _is_flat(tree):
-        report.forgiving = True
+        report.forgiving = report.inherited = True
         tree = _nested(tree, report)
     found = [parameter for one in all_samplers for parameter in _samplers(one, report)]
     for behavior, curriculum in (item for one in all_curricula for item in one.items()):
@@ -75,14 +75,26 @@ def _nested(tree: Tree, report: Report) -> Tree:
     today = {key: value for key, value in tree.items() if key in Config.model_fields}
     blocks = {key: _mapping(key, value, report) for key, value in tree.items() if key not in today}
     default = blocks.pop("default", None)
+    if _size(default) * len(blocks) > MOST_VALUES:
+        limit = f"over {MOST_VALUES:,} keys and values, which is the limit"
+        report.add(
+            _key(tree, "default"), f"Repeated for each behaviour, 'default' makes {limit}.", fatal=True
+        )
+        return today
     if default is not None:
-        # It is not `default_settings` for the listed behaviours: their sections replace its own whole.
-        today["default_settings"] = _behavior(default, {}, report)
+        today["default_settings"] = _behavior({}, default, report)
     today["behaviors"] = {name: _behavior(own, default or {}, report) for name, own in blocks.items()}
     return today
 
 
+def _size(tree: Any) -> int:
+    if isinstance(tree, Mapping):
+        return sum(2 + _size(value) for value in tree.values())
+    return sum(1 + _size(item) for item in tree) if isinstance(tree, list) else 0
+
+
 def _behavior(own: Tree, default: Tree, report: Report) -> Tree:
+    """A section of its own, such as `reward_signals`, replaces the default's whole."""
     flat = {key: value for key, value in default.items() if key not in own} | own
     trainer = TRAINERS.get(str(flat.get("trainer") or flat.get("trainer_type") or "ppo"))
     hyperparameters: Tree = {}
@@ -99,12 +111,16 @@ def _behavior(own: Tree, default: Tree, report: Report) -> Tree:
                 report.stray(key, trainer.model_fields, trainer.home)
         elif key in MemorySettings.model_fields:
             memory[key] = value
+            if key in own and not remembers:
+                report.add(key, f"{key!r} has no effect without use_recurrent: true.")
         elif key in NetworkSettings.model_fields:
             network[key] = value
         elif key == "gamma":
             signals["extrinsic"] = {key: value}
         elif key in _CURIOSITY:
             signals.setdefault("curiosity", {})[renamed(key, _CURIOSITY[key])] = value
+            if key in own and not is_curious:
+                report.add(key, f"{key!r} has no effect without use_curiosity: true.")
         elif key in _RENAMED or key in BehaviorSettings.model_fields:
             behavior[renamed(key, _RENAMED.get(key, key))] = value
         elif key not in _SWITCHES:

@@ -140,7 +140,7 @@ class SelfPlaySettings(Section):
     forgiving = True
 
     save_steps: Whole = 20_000
-    team_change: Whole = Field(default=None, validate_default=True)  # type: ignore[assignment]
+    team_change: Whole = Field(default=None, validate_default=True)
     swap_steps: Whole = 2000
     window: Whole = 10
     play_against_latest_model_ratio: Real = 0.5
@@ -176,9 +176,9 @@ class BehaviorSettings(Section):
     max_steps: Whole = 500_000
     time_horizon: Whole = 64
     summary_freq: Whole = 50_000
-    checkpoint_interval: Whole = 500_000
     keep_checkpoints: Whole = 5
     even_checkpoints: bool = False
+    checkpoint_interval: Whole = Field(default=500_000, validate_default=True)
     init_path: FilePath | None = None
     threaded: bool = False
 
@@ -195,6 +195,12 @@ class BehaviorSettings(Section):
     def _completed(cls, given: dict[str, Any], report: Report) -> dict[str, Any]:
         return {"hyperparameters": {}} | given  # so that they are those of its trainer
 
+    @pydantic.field_validator("checkpoint_interval")
+    @classmethod
+    def _evenly_spaced(cls, interval: int, info: ValidationInfo) -> int:
+        steps, kept = info.data.get("max_steps", 0), info.data.get("keep_checkpoints", 0)
+        return max(1, steps // kept) if info.data.get("even_checkpoints") and kept > 0 else interval
+
     @pydantic.field_validator("hyperparameters", mode="wrap")
     @classmethod
     def _of_its_trainer(cls, given: Any, _: Any, info: ValidationInfo) -> Any:
@@ -206,7 +212,7 @@ class BehaviorSettings(Section):
     def _each_of_its_kind(cls, given: Any, usual: Any, info: ValidationInfo) -> Any:
         if not isinstance(given, Mapping):
             return usual(given)
-        named = {name: {} if signal is None else signal for name, signal in given.items()}
+        named: dict[str, Any] = {name: {} if signal is None else signal for name, signal in given.items()}
         signals = _Signals.model_validate(named, context=info.context)
         return {name: signal for name, signal in signals if signal}
 
@@ -254,6 +260,7 @@ class CheckpointSettings(Section):
 
 class TorchSettings(Section):
     home = "torch_settings"
+    forgiving = True
 
     device: str | None = None
 
@@ -286,26 +293,38 @@ class Config(Section):
 
     def overridden(self, changes: Mapping[str, Any]) -> Config:
         """A checked copy: `config.overridden({"env_settings": {"seed": 1}})`."""
-        return validated(Config, merged(self.model_dump(), changes), Report())
+        return validated(Config, merged(self.model_dump(), changes), Report(inherited=True))
 
     def to_yaml(self) -> str:
         """Every setting, as in a run's `configuration.yaml`."""
-        return str(yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False))
+        tree = self.model_dump(mode="json")
+        shared = self.default_settings.reward_signals.keys() if self.default_settings else set()
+        if all(shared <= own.reward_signals.keys() for own in self.behaviors.values()):
+            return str(yaml.safe_dump(tree, sort_keys=False))
+        # Only the old flat layout can say this.
+        note = "# default_settings is left out: it would add reward signals to the behaviours below.\n"
+        return note + str(yaml.safe_dump(tree | {"default_settings": None}, sort_keys=False))
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(self.to_yaml())
 
     @pydantic.field_validator("behaviors", mode="before")
     @classmethod
     def _over_default_settings(cls, given: Any, info: ValidationInfo) -> Any:
         defaults = info.data.get("default_settings")
-        if not (defaults and isinstance(given, Mapping)):
+        if not (defaults and isinstance(given, Mapping)) or (info.context and info.context.inherited):
             return given
         return {name: _inheriting(defaults, own or {}) for name, own in given.items()}
 
     @pydantic.field_validator("environment_parameters", mode="before")
     @classmethod
-    def _in_long_form(cls, given: Any) -> Any:
+    def _in_long_form(cls, given: Any, info: ValidationInfo) -> Any:
         if not isinstance(given, Mapping):
             return given
-        return {name: as_lessons(name, value) for name, value in given.items()}
+        for name, value in given.items():
+            if value is None and info.context:
+                info.context.add(name, f"The parameter {name!r:.60} has no value, so it is not set.")
+        return {name: as_lessons(name, value) for name, value in given.items() if value is not None}
 
 
 def _inheriting(defaults: BehaviorSettings, own: Any) -> Any:

@@ -13,8 +13,6 @@ from unitylab.experiments.sections import Real, Report, Section, Whole
 
 
 class SamplerParameters(Section):
-    forgiving = True
-
     seed: Whole = -1
 
     def as_value(self) -> float | samplers.Sampler:
@@ -83,7 +81,8 @@ class SamplerSettings(Section):
     @classmethod
     def _spelled_out(cls, given: Any, report: Report) -> Any:
         if isinstance(given, str | int | float):
-            return {"sampler_type": "constant", "sampler_parameters": {"value": given}}
+            value = {"true": 1, "false": 0}.get(str(given).lower(), given)
+            return {"sampler_type": "constant", "sampler_parameters": {"value": value}}
         return given
 
     @pydantic.field_validator("sampler_parameters", mode="wrap")
@@ -113,7 +112,6 @@ class CompletionCriteria(Section):
 
 class LessonSettings(Section):
     home = "a lesson"
-    forgiving = True
 
     name: str = ""
     value: SamplerSettings
@@ -122,7 +120,6 @@ class LessonSettings(Section):
 
 class ParameterSettings(Section):
     home = "an environment parameter"
-    forgiving = True
 
     curriculum: list[LessonSettings] = Field(min_length=1)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -38,6 +39,7 @@ class Report:
     errors: dict[str, None] = field(default_factory=dict)  # ordered, and each once
     warnings: dict[str, None] = field(default_factory=dict)
     forgiving: bool = False  # the old layouts never refused a key
+    inherited: bool = False  # the behaviours have had what `default_settings` gives them
 
     def add(self, text: object, message: str, *, fatal: bool = False) -> None:
         """Note something about a key or value, with its place in the file if it has one."""
@@ -46,7 +48,7 @@ class Report:
     def stray(self, key: object, known: Collection[str], home: str, *, fatal: bool = False) -> None:
         fatal = fatal and not self.forgiving
         listed = self.errors if fatal else self.warnings
-        if len(listed) > _MOST_LISTED and not str(key).isspace():  # looking for the nearest key is slow
+        if len(listed) > _MOST_LISTED:  # looking for the nearest key is slow
             return self.add(key, f"{key!r:.60}", fatal=fatal)
         outcome = "" if fatal else ", so it is ignored"
         self.add(key, f"{key!r:.60} is not a key of {home}{outcome}. {_advice(str(key), known)}", fatal=fatal)
@@ -117,6 +119,7 @@ def _whole(value: Any, info: ValidationInfo) -> Any:
 
 
 def _path(value: Any) -> Any:
+    value = os.fspath(value) if isinstance(value, os.PathLike) else value
     if not isinstance(value, str):
         return value
     if re.search(r"[\x00-\x1f\x85\u2028\u2029]", value):
@@ -167,19 +170,27 @@ def validated(kind: type[S], given: Any, report: Report) -> S:
     try:
         section = kind.model_validate(given, context=report)
     except pydantic.ValidationError as error:
-        for problem in error.errors(include_url=False):
-            report.add(_deepest_key(given, problem["loc"]), _worded(problem), fatal=True)
+        for number, problem in enumerate(error.errors(include_url=False)):
+            key = _deepest_key(given, problem["loc"]) if number < _MOST_LISTED else None
+            report.add(key, _worded(problem), fatal=True)
     report.deliver()
     return section
 
 
 def _worded(problem: Any) -> str:
-    trail, value = ".".join(map(str, problem["loc"])) or "The configuration", problem["input"]
+    trail, value = (
+        ".".join(f"{step!s:.60}" for step in problem["loc"]) or "The configuration",
+        problem["input"],
+    )
     if problem["type"] == "missing":
         return f"{trail} is missing. Add it."
-    reason = problem["msg"].removeprefix("Value error, ")
+    reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
     if problem["type"] in ("model_type", "dict_type"):
         reason = "It needs `key: value` lines, indented below it, with a space after each colon"
+    elif problem["type"] == "list_type":
+        reason = "It needs a list, such as [a, b], or lines that start with a dash"
+    elif problem["type"].startswith("bool"):
+        reason = "Write true or false"
     shown = "" if isinstance(value, Mapping | list) else f" cannot be {value!r:.60}"
     return f"{trail}{shown}. {reason}." if shown else f"{trail}: {reason}."
 
