@@ -24,3 +24,13 @@ def test_gail_alone_from_a_recording_made_in_unity(samples, rows):
     model = ul.PPO(ul.open("3DBall", agents=64), rewards=[ul.GAIL(demos[0][:rows])])
     model.train(100_000)
     assert model.evaluate().mean_return >= 90
+
+
+@pytest.mark.parametrize(
+    ("learner", "task", "steps", "target"),
+    [("PPO", "CartPole-v1", 60_000, 475), ("SAC", "Pendulum-v1", 16_000, -200)],
+)
+def test_gymnasium_tasks(learner, task, steps, target):
+    model = getattr(ul, learner)(ul.open(f"gymnasium:{task}"))
+    model.train(steps)
+    assert model.evaluate(episodes=32, seed=1).mean_return >= target
