@@ -225,6 +225,9 @@ class Learner(Model, abc.ABC):
                 means[f"raw/{name}"] = mean / signal.strength
         return means
 
+    def _value_means(self, values: Array) -> dict[str, float]:
+        return {f"value/{name}": mean for name, mean in zip(self.rewards.names, values.mean(0), strict=True)}
+
     def _take_note_of(self, runs: Trajectories) -> None:
         painter = self.env.painter(self.behavior) if self.env else None
         self._sampler.follow(runs, self.history, self.steps, self.spec, painter)

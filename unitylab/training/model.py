@@ -31,6 +31,7 @@ from unitylab.training.export import export_actor
 from unitylab.training.networks.actor import Actor
 from unitylab.training.schedules import scheduled
 from unitylab.training.settings import Hyperparameters, Network
+from unitylab.training.tensorboard_log import TensorBoardLog
 from unitylab.training.tensors import choose_device, seeded, threads_for, to_tensor, to_tensors
 
 M = TypeVar("M", bound="Model")
@@ -69,6 +70,7 @@ class Model(Summarised):
         self._as_function = self.as_policy(spec, deterministic=False, seed=seed)
         self._env: Environment | None = None
         self._told_of_reopening = False
+        self._tensorboard: TensorBoardLog | None = None
 
     @property
     def env(self) -> Environment | None:
@@ -123,7 +125,21 @@ class Model(Summarised):
 
     def fork(self: M) -> M:
         """A twin on the same environment, which from here on learns by itself."""
-        return copy.deepcopy(self, {id(part): part for part in self._shared_with_forks()})
+        twin = copy.deepcopy(self, {id(part): part for part in self._shared_with_forks()})
+        twin._tensorboard = None  # two models in one log would be drawn as one curve
+        return twin
+
+    def log_to_tensorboard(self, folder: str | os.PathLike[str] | None) -> None:
+        """Write the history so far to `folder`, and then each update as it comes. None stops that."""
+        if folder is None:
+            self._tensorboard = None
+            return
+        if not isinstance(folder, str | os.PathLike):
+            raise UsageError(f"Give the path of a folder, or None to stop logging; not {folder!r:.80}.")
+        settings = "\n".join(f"{name}: {fact}" for name, fact in self.summary().facts.items())
+        self._tensorboard = TensorBoardLog(folder, 0, settings)
+        for record in self.history:
+            self._tensorboard.write(self, int(record["steps"]), record)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write all that `ul.load` needs to go on learning, as one file with no code in it."""
@@ -198,6 +214,8 @@ class Model(Summarised):
         speed = (self.steps - before["steps"]) / seconds
         totals = {"steps": self.steps, "seconds": before["seconds"] + seconds, "steps_per_second": speed}
         self.history.records.append({**totals, **figures})
+        if self._tensorboard:
+            self._tensorboard.write(self, self.steps, self.history[-1])
 
     def _shared_with_forks(self) -> list[object]:
         """What is large and never changed."""

@@ -141,7 +141,7 @@ class PPO(Learner):
         )
 
         self._take_note_of(runs)
-        self._scoreboard.note(self._reward_means(rewards))
+        self._scoreboard.note(self._reward_means(rewards) | self._value_means(values))
         log_probs = _log_probs_when_taken(runs, notes)
         self._batch = Batch(runs, self.rewards.names, rewards, values, values + advantages, log_probs, notes)
         return self._batch
@@ -178,6 +178,8 @@ class PPO(Learner):
             "entropy": entropy.item(),
             "clip_fraction": (ratios != clipped_ratios).numpy(force=True).mean(),
             "learning_rate": learning_rate,
+            "epsilon": epsilon,
+            "beta": beta,
         }
 
     def _replay(self, batch: Batch, minibatch: Minibatch) -> tuple[Tensor, Tensor, Tensor]:

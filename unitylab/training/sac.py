@@ -163,6 +163,7 @@ class SAC(Learner):
             "temperature": log_temperatures.exp().mean().item(),
             "learning_rate": learning_rate,
             **self._reward_means(rewards),
+            **self._value_means(next_values.numpy(force=True)),
         }
 
     def _replay_states(self, batch: Transitions, minibatch: Minibatch) -> tuple[Distribution, Tensor, Tensor]:

@@ -15,14 +15,47 @@ from unitylab.data.transitions import Transitions
 _OUR_COLUMNS = ("steps", "seconds", "steps_per_second", "mean_return", "episode_length")
 
 
+class Tally:
+    """What has happened over some stretch of training."""
+
+    def __init__(self) -> None:
+        self.ended: list[Array] = []  # rows of return, original return, length
+        self.values: defaultdict[str, list[float]] = defaultdict(list)
+        self.stats: dict[str, tuple[float, int]] = {}  # a total, and what to divide it by
+
+    def episodes(self) -> Array:
+        """The returns, original returns and lengths of the episodes that the model played from the start."""
+        ended = np.concatenate([np.zeros((0, 3)), *self.ended])
+        return ended[~np.isnan(ended[:, 0])].T
+
+    def take(self, more: Mapping[str, float]) -> dict[str, float]:
+        """The figures since the last call, with `more` among them."""
+        returns, original_returns, lengths = self.episodes()
+        record: dict[str, Any] = {"episodes": float(len(returns))}
+        if len(returns):
+            record["mean_return"], record["return_std"] = returns.mean(), returns.std()
+            record["original_return"], record["episode_length"] = original_returns.mean(), lengths.mean()
+        record |= {name: sum(values) / len(values) for name, values in self.values.items()}
+        record |= more
+        for name, (total, count) in self.stats.items():
+            record[f"game/{name}" if name in record or name in _OUR_COLUMNS else name] = total / count
+        self.stats.clear()
+        self.ended.clear()
+        self.values.clear()
+        return {name: float(value) for name, value in record.items()}
+
+
 class Scoreboard:
     def __init__(self) -> None:
         # Per slot: return and original return so far. NaN where the model did not start the episode.
         self._running = PerSlot((2,), np.float64, fill=np.nan)
-        self._ended: list[Array] = []  # rows of return, original return, length
-        self._values: defaultdict[str, list[float]] = defaultdict(list)
-        self._stats: dict[str, tuple[float, int]] = {}  # a total, and what to divide it by
+        self._tallies = [Tally()]  # the first is for the history
         self.seconds: defaultdict[str, float] = defaultdict(float)  # by activity
+
+    def new_tally(self) -> Tally:
+        """For a reader whose periods are not the updates."""
+        self._tallies.append(Tally())
+        return self._tallies[-1]
 
     def follow(self, batch: Transitions) -> list[float]:
         """Add a step's rewards to the episodes that they belong to, and return any final returns."""
@@ -32,7 +65,9 @@ class Scoreboard:
         totals[:, 1] += batch.original_reward
         ended, returns = batch.ended, []
         if ended.any():
-            self._ended.append(np.column_stack([totals[ended], batch.step[ended] + 1]))
+            rows = np.column_stack([totals[ended], batch.step[ended] + 1])
+            for tally in self._tallies:
+                tally.ended.append(rows)
             returns = totals[ended & ~np.isnan(totals[:, 0]), 0].tolist()
             totals[ended] = np.nan
         self._running[batch.slot] = totals
@@ -43,35 +78,27 @@ class Scoreboard:
 
     def note(self, values: Mapping[str, float]) -> None:
         """Values that the record will average."""
-        for name, value in values.items():
-            self._values[name].append(value)
+        for tally in self._tallies:
+            for name, value in values.items():
+                tally.values[name].append(value)
 
     def hear(self, stats: Iterable[Stat]) -> None:
         """Statistics from the game, which go into the record under their own names."""
         for name, value, aggregation in stats:
-            total, count = self._stats.get(name, (0.0, 0))
-            if aggregation == Aggregation.MOST_RECENT:
-                total = 0.0
             averaged = aggregation in (Aggregation.AVERAGE, Aggregation.HISTOGRAM)
-            self._stats[name] = total + value, count + 1 if averaged else 1
+            for tally in self._tallies:
+                total, count = tally.stats.get(name, (0.0, 0))
+                if aggregation == Aggregation.MOST_RECENT:
+                    total = 0.0
+                tally.stats[name] = total + value, count + 1 if averaged else 1
+
+    def running_return(self) -> dict[str, float]:
+        """The mean return so far of the open episodes, if there are any."""
+        running = self._running.rows()[:, 0]
+        return {} if np.isnan(running).all() else {"running_return": float(np.nanmean(running))}
 
     def take_record(self) -> dict[str, float]:
         """The figures since the last call."""
-        ended = np.concatenate([np.zeros((0, 3)), *self._ended])
-        returns, original_returns, lengths = ended[~np.isnan(ended[:, 0])].T
-        record: dict[str, Any] = {"episodes": float(len(returns))}
-        if len(returns):
-            record["mean_return"], record["return_std"] = returns.mean(), returns.std()
-            record["original_return"], record["episode_length"] = original_returns.mean(), lengths.mean()
-        running = self._running.rows()[:, 0]
-        if not np.isnan(running).all():
-            record["running_return"] = np.nanmean(running)
-        record |= {name: sum(values) / len(values) for name, values in self._values.items()}
-        record |= {f"time/{activity}": seconds for activity, seconds in self.seconds.items()}
-        for name, (total, count) in self._stats.items():
-            record[f"game/{name}" if name in record or name in _OUR_COLUMNS else name] = total / count
-        self._stats.clear()
-        self._ended.clear()
-        self._values.clear()
+        times = {f"time/{activity}": seconds for activity, seconds in self.seconds.items()}
         self.seconds.clear()
-        return {name: float(value) for name, value in record.items()}
+        return self._tallies[0].take(self.running_return() | times)
