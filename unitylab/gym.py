@@ -60,15 +60,16 @@ class GymEnvironment(Environment):
             self._actions, self._to_task_actions = _actions(task.action_space)
             for _ in range(count - 1):
                 self._add_task(task_id, options)
+            self.seconds_per_step = 1 / (task.metadata.get("render_fps") or _USUAL_FPS)
+            self._renders = "rgb_array" in task.metadata.get("render_modes", ())
+            self._key, self._ids = f"{self.name}?team=0", np.arange(count, dtype=np.int32)
+            self._scripts = np.empty(count, object)
+            self._seed(int(seed))
+            spec = BehaviorSpec(sensors, self._actions)
+            self._nobody_ended = TerminalSteps.empty(spec)
+            self.add_behavior(self._key, spec)
+            self.reset()
             on_failure.pop_all()
-        self.seconds_per_step = 1 / (task.metadata.get("render_fps") or _USUAL_FPS)
-        self._renders = "rgb_array" in task.metadata.get("render_modes", ())
-        self._key, self._ids = f"{self.name}?team=0", np.arange(count, dtype=np.int32)
-        self._scripts = np.empty(count, object)
-        self._seed(int(seed))
-        spec = BehaviorSpec(sensors, self._actions)
-        self._nobody_ended = TerminalSteps.empty(spec)
-        self.add_behavior(self._key, spec)
 
     def on_reset(self, seed: int | None) -> Report:
         if seed is not None:

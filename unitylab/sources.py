@@ -71,7 +71,6 @@ def _open_gymnasium(task_id: str, seed: int, agents: int | None, options: dict[s
     from unitylab.gym import GymEnvironment  # Gymnasium is an extra
 
     env = GymEnvironment(task_id, agents, seed, options)
-    env.reset()
     _note_reopening(env, ("gymnasium", task_id, seed, agents, repr(options)))
     return env
 

@@ -11,6 +11,8 @@ KINDS = {
     "Basic": lambda: ul.open("Basic", agents=3),
     "3DBall": lambda: ul.open("3DBall", agents=3),
     "own scene": lambda: ul.open(Dial),
+    "CartPole": lambda: ul.open("gymnasium:CartPole-v1", agents=3),
+    "Pendulum": lambda: ul.open("gymnasium:Pendulum-v1", agents=3, max_episode_steps=9),
     "staggered": Staggered,
     "fresh ids": lambda: Staggered(fresh_ids=True),
     "slow": Slow,
