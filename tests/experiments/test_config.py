@@ -278,6 +278,8 @@ def test_what_ml_agents_passes_over_loads_with_one_warning(read, lines, message)
         ("behaviors:\n\tBall:", "line 2: .*tabs"),
         (f"{ball()}---\n{ball()}", "line 4: a second document"),
         ("# größer\n".encode("cp1252"), "Save it as UTF-8"),
+        (ball("max_steps:\xa05", "threaded: no"), "line 4: .*non-breaking space"),
+        (f"```yaml\n{ball()}```", "line 1: .*Markdown"),
         ("# nothing", "is empty"),
         ("- a", "not a configuration"),
     ],

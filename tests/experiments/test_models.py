@@ -1,7 +1,10 @@
+from types import MappingProxyType
+
 import numpy as np
 import pytest
 
 import unitylab as ul
+from tests.support.mocks import Staggered
 from unitylab.experiments.models import check_trainable, model_for
 from unitylab.experiments.schema import Config
 
@@ -79,6 +82,29 @@ def test_lessons_and_samplers_reach_the_environment(env):
     assert model.curriculum.current["mass"].min_lesson_length == 0
     model.train(64)
     assert (env.parameters["mass"], env.parameters["scale"]) == (2, ul.Uniform(1, 2))
+
+
+class Tunable(Staggered):
+    parameters = MappingProxyType({})
+
+    def on_parameters(self, config):
+        self.parameters = {**self.parameters, **config}
+
+
+def test_each_parameter_has_one_owner_among_several_behaviours():
+    env = Tunable(behaviors=["Left?team=0", "Right?team=0", "Right?team=1"])
+    env.reset()
+    parameters = {"wall": two_lessons("Right"), "wind": 3}
+    config = configured(parameters, max_steps=200, hyperparameters={"batch_size": 16, "buffer_size": 32})
+    models = ul.from_config(config, env)
+    assert [m.curriculum and list(m.curriculum.lessons) for m in models.values()] == [
+        ["wind"],
+        ["wall"],
+        None,
+    ]
+    assert dict(env.parameters) == {"wall": 1, "wind": 3}
+    ul.train(models, 40)
+    assert dict(env.parameters) == {"wall": 2, "wind": 3}
 
 
 def test_a_parameter_that_waits_for_an_absent_behaviour_keeps_its_first_lesson(env):

@@ -100,8 +100,13 @@ def _explained(path: Path, error: Any) -> str:
     problem, line = error.problem, error.problem_mark.line + 1
     if error.context and error.context_mark:
         problem += f" ({error.context} from line {error.context_mark.line + 1})"
-    if "limit" in problem:
+    nearby = error.problem_mark.buffer.split("\n")[max(0, line - 2) : line]
+    if problem.endswith("which is the limit"):
         remedy = ""
+    elif "\xa0" in "".join(nearby):
+        remedy = " This line or the one before has a non-breaking space, as web pages do. Type a plain one."
+    elif "'`'" in problem:
+        remedy = " Remove the ``` lines, which belong to Markdown."
     elif "double-quoted" in problem:
         remedy = " Between double quotes a backslash starts an escape. Use single quotes, or /."
     elif r"'\t'" in problem:
