@@ -53,18 +53,9 @@ def training(
             model._mark("cell")
             model._warn_if_schedule_ends(targets[model])
         with show(title, steps, "steps", first.history) as shown:
-            yield from setting_lessons(stepper, models)
-            while True:
-                for model in models:
-                    if model._is_due():
-                        yield from model._updating()
-                short = {
-                    model: target - model.steps for model, target in targets.items() if model.steps < target
-                }
-                shown.update(steps - max(short.values(), default=0), real_time=not stepper.train_mode)
-                if not short:
-                    break
-                yield from gathering(stepper, models, short)
+            yield from reaching(
+                stepper, targets, lambda left: shown.update(steps - left, real_time=not stepper.train_mode)
+            )
     for model in models:
         model._overshoot = model.steps - targets[model]
         if model.steps < due[model]:
@@ -72,6 +63,24 @@ def training(
                 f"{steps:,} steps were too few to reach an update, so nothing was learned yet. They are "
                 f"kept: the next update comes after {due[model] - model.steps:,} more."
             )
+
+
+def reaching(stepper: Stepper, targets: Mapping[Learner, int], report: Callable[[int], object]) -> Job[None]:
+    """Act and learn until each model has its target number of steps.
+
+    `report` hears the most steps that any has left, between two steps and never during an update.
+    """
+    models = list(targets)
+    yield from setting_lessons(stepper, models)
+    while True:
+        for model in models:
+            if model._is_due():
+                yield from model._updating()
+        short = {model: target - model.steps for model, target in targets.items() if model.steps < target}
+        report(max(short.values(), default=0))
+        if not short:
+            return
+        yield from gathering(stepper, models, short)
 
 
 def collecting(model: Learner, train_mode: bool | None) -> Job[None]:

@@ -1,0 +1,100 @@
+"""What a run says and saves about one behaviour, and when."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+
+import yaml
+
+from unitylab.data.transitions import Transitions
+from unitylab.experiments.results import RunFolder
+from unitylab.experiments.run_console import say
+from unitylab.experiments.schema import BehaviorSettings, Config
+from unitylab.training.learner import Learner
+from unitylab.training.scoreboard import Scoreboard
+from unitylab.training.tensorboard_log import TensorBoardLog
+
+
+def summary_line(name: str, step: int, started: float, figures: Mapping[str, float]) -> str:
+    """In ML-Agents' words, which people's scripts look for."""
+    outcome = "No episode was completed since last summary."
+    if "mean_return" in figures:
+        outcome = f"Mean Reward: {figures['mean_return']:.3f}. Std of Reward: {figures['return_std']:.3f}."
+    return f"{name}. Step: {step}. Time Elapsed: {time.time() - started:.3f} s. {outcome}"
+
+
+def next_multiple(interval: int, steps: int) -> float:
+    """An interval of 0 means never."""
+    return (steps // interval + 1) * interval if interval > 0 else float("inf")
+
+
+class Reporter:
+    """`name` is that of the behaviour's folder."""
+
+    def __init__(
+        self, name: str, model: Learner, settings: BehaviorSettings, folder: RunFolder, started: float
+    ) -> None:
+        self.name, self.model, self.settings = name, model, settings
+        self._folder, self._started = folder, started
+        self._interval = settings.checkpoint_interval
+        if settings.even_checkpoints:
+            self._interval = max(1, settings.max_steps // max(1, settings.keep_checkpoints))
+        self._tally = model._scoreboard.new_tally()
+        text = yaml.safe_dump(settings.model_dump(mode="json"), sort_keys=False)
+        self._log = TensorBoardLog(folder.path / name, model.steps and model.steps + 1, text)
+        self._summarised_at = model.steps
+        self._next_summary = next_multiple(settings.summary_freq, model.steps)
+        self._next_checkpoint = next_multiple(self._interval, model.steps)
+        self._marks_seen = len(model.history.marks)
+
+    def follow(self, lessons: Mapping[str, int]) -> bool:
+        """Call between steps. Returns whether it saved."""
+        steps, marks = self.model.steps, self.model.history.marks
+        if len(marks) > self._marks_seen:
+            for mark in marks[self._marks_seen :]:
+                if mark.kind == "lesson":
+                    say(f"{self.name}. Step: {mark.steps}. Now in {mark.text}.")
+            self._marks_seen = len(marks)
+        if steps >= self._next_summary:
+            self._summarise(steps - steps % self.settings.summary_freq, lessons)
+            self._next_summary = next_multiple(self.settings.summary_freq, steps)
+        if steps >= self.settings.max_steps and steps > self._summarised_at:
+            self._summarise(steps, lessons)  # or a short run would leave no figures at all
+        if steps < self._next_checkpoint:
+            return False
+        self._next_checkpoint = next_multiple(self._interval, steps)
+        self.save()
+        return True
+
+    def save(self) -> None:
+        self._folder.save_checkpoint(self.name, self.model, self.settings.keep_checkpoints)
+
+    def _summarise(self, step: int, lessons: Mapping[str, int]) -> None:
+        returns = self._tally.episodes()[0]
+        more = {f"lesson/{parameter}": float(number) for parameter, number in lessons.items()}
+        figures = self._tally.take(more | self.model._scoreboard.running_return())
+        self._log.write(self.model, step, figures, returns)
+        say(f"{summary_line(self.name, step, self._started, figures)} Training.")
+        self._summarised_at = self.model.steps
+
+
+class Performer:
+    """A model that only acts, and its summary lines."""
+
+    def __init__(self, name: str, model: Learner, config: Config, started: float) -> None:
+        self._name, self._started, self._settings = name, started, config.settings_for(model.behavior)
+        deterministic = self._settings.network_settings.deterministic
+        self.policy = model.as_policy(model.spec, deterministic=deterministic, seed=config.env_settings.seed)
+        self._scoreboard, self._steps, self.is_done = Scoreboard(), 0, False
+
+    def follow(self, batch: Transitions | None) -> None:
+        if batch is None or self.is_done:
+            return
+        due = next_multiple(self._settings.summary_freq, self._steps)
+        self._scoreboard.follow(batch)
+        self._steps += len(batch)
+        self.is_done = self._steps >= self._settings.max_steps
+        if self._steps >= due or self.is_done:
+            figures = self._scoreboard.take_record()
+            say(f"{summary_line(self._name, self._steps, self._started, figures)} Not Training.")
