@@ -9,6 +9,7 @@ from gymnasium import spaces
 
 import unitylab as ul
 from unitylab.views.pictures import to_image
+from unitylab.views.stage import Stage
 
 
 class Probe(gymnasium.Env):
@@ -170,6 +171,15 @@ def test_any_moment_is_drawn_on_request_and_no_other():
     for episode in [*episodes, copy.deepcopy(episodes[0]), pickle.loads(pickle.dumps(episodes[1]))]:
         for step in (3, 0, 1, 2):
             assert bar_length(episode.picture(step)) == episode.actions.discrete[:step].sum()
+
+
+def test_the_live_view_follows_an_agent():
+    env, _ = probe()
+    stage = Stage(env, *env.behaviors)
+    for total in (2, 4):
+        env.step([2])
+        stage.follow(0)
+        assert bar_length(stage.picture()) == total
 
 
 def text_of(canvas):

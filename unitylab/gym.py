@@ -25,6 +25,7 @@ from unitylab.data.errors import (
     whole_number,
 )
 from unitylab.data.extras import import_extra
+from unitylab.data.frames import as_stored
 from unitylab.data.specs import ActionSpec, BehaviorSpec, ObservationSpec, split_branches
 from unitylab.data.steps import DecisionSteps, TerminalSteps
 from unitylab.envs.environment import Environment
@@ -146,7 +147,7 @@ class GymEnvironment(Environment):
             return {}
         scripts = self._scripts[agents]
         steps = np.array([script.steps for script in scripts])
-        return {"script": scripts, "step": steps, "checksum": _checksums(sensors)}
+        return {"script": scripts[:, None], "step": steps, "checksum": _checksums(sensors[0])}
 
 
 def _make(task_id: str, options: Mapping[str, Any]) -> Any:
@@ -268,7 +269,7 @@ class Camera:
         return Camera, (self._task_id, self._options)
 
     def __call__(self, state: Mapping[str, Any]) -> Canvas:
-        return self._draw(state["script"], int(state["step"]), int(state["checksum"]))
+        return self._draw(state["script"][0], int(state["step"]), int(state["checksum"]))
 
     def close(self) -> None:
         spare, self._spare, self._script = self._spare, None, None
@@ -280,9 +281,8 @@ class Camera:
             return _notice(f"Only the first {MOST_STEPS_DRAWN:,} steps of an episode are drawn.")
         try:
             self._play(script, step)
-            if _checksums([read([self._seen]) for _, read in _sensors(self._spare.observation_space)]) != [
-                checksum
-            ]:
+            _, read = next(_sensors(self._spare.observation_space))
+            if _checksums(as_stored(read([self._seen])))[0] != checksum:
                 return _notice("No picture: the task does not repeat itself from the same seed and actions.")
             return _mosaic(self._spare.render())
         except Exception as error:  # most often pygame is missing, which must not stop a view
@@ -299,10 +299,9 @@ class Camera:
         self._script, self._step = script, step
 
 
-def _checksums(sensors: list[Array]) -> Array:
-    """Of each agent's first sensor."""
-    first = sensors[0] if sensors[0].ndim == 4 else sensors[0].astype(np.float32, copy=False)
-    return np.array([zlib.crc32(row) for row in first])
+def _checksums(sensor: Array) -> Array:
+    """One for each agent, to tell whether an episode that is played again takes the same course."""
+    return np.array([zlib.crc32(row.tobytes()) for row in sensor])
 
 
 def _notice(text: str) -> Canvas:

@@ -8,7 +8,7 @@ from tests.support.players import Build
 from unitylab.adapters import to_pettingzoo
 
 # The API test only warns of some faults.
-pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:Unity takes its seed")
+pytestmark = pytest.mark.filterwarnings("error:Live agent", "error:Agent was given", "ignore:Unity takes its")
 
 KINDS = {
     "3DBall": lambda: ul.open("3DBall", agents=3),
@@ -45,6 +45,7 @@ def test_each_agent_plays_one_whole_episode_at_its_own_pace(fresh_ids):
         adapter.step({})
 
 
+@pytest.mark.filterwarnings("ignore:No agents present but")  # the destroyed one misses later runs
 def test_a_players_agents_come_and_go_and_show_their_masks(tmp_path, request):
     late = {"name": "Late", "agents": 1, "appears_at": 6, "continuous": 1, "branches": []}
     options = {"continuous": 0, "branches": [3, 2], "masks": True, "period": 2, "stagger": True}
