@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,10 @@ from unitylab.data.shaping import sensed_terms
 from unitylab.data.specs import ActionSpec, BehaviorSpec, reward_sensors
 from unitylab.data.steps import DecisionSteps, TerminalSteps
 from unitylab.data.text import counted
+
+
+class NotFiniteError(SimulationError, RuntimeError):
+    """An observation or a reward holds NaN or infinity."""
 
 
 def idle_actions(spec: ActionSpec, decisions: DecisionSteps) -> ActionTuple:
@@ -64,6 +69,23 @@ def checked_actions(behavior: str, spec: ActionSpec, decisions: DecisionSteps, g
     return actions
 
 
+def legal_actions(
+    spec: ActionSpec, decisions: DecisionSteps, actions: ActionTuple, note: Callable[[str], None]
+) -> ActionTuple:
+    """The nearest actions that the agents may take. Unity's agents cope with any; scenes need these."""
+    continuous, discrete = actions.continuous, actions.discrete
+    if continuous.size and not np.abs(continuous).max() <= 1:  # NaN fails this too
+        note("Clipped continuous actions to between -1 and 1. NaN counts as 0.")
+        continuous = np.nan_to_num(continuous).clip(-1, 1)
+    illegal = (discrete < 0) | (discrete >= spec.discrete_branches)
+    for branch, forbidden in enumerate(decisions.action_mask or ()):
+        illegal[:, branch] |= forbidden[np.arange(len(discrete)), discrete[:, branch] % forbidden.shape[1]]
+    if illegal.any():
+        note("Replaced options that are masked or out of range by the first allowed one.")
+        discrete = np.where(illegal, idle_actions(spec, decisions).discrete, discrete)
+    return ActionTuple(continuous, discrete)
+
+
 def _shaped(behavior: str, kind: str, half: Array, rows: int, width: int) -> Array:
     # A flat array is unambiguous when there is only one row or one column.
     flat = half.ndim == 1 and half.size == rows * width and 1 in (rows, width)
@@ -82,12 +104,11 @@ def check_report(behavior: str, spec: BehaviorSpec, rows: DecisionSteps | Termin
     def check(what: str, values: Array, shape: tuple[int, ...]) -> None:
         if values.shape != (count, *shape):
             problem = f"{what} has shape {values.shape} where {(count, *shape)} is needed"
-        elif values.dtype.kind == "f" and not np.isfinite(values).all():
+            raise _bad_report(behavior, step, problem)
+        if values.dtype.kind == "f" and not np.isfinite(values).all():
             agent = rows.agent_id[np.argwhere(~np.isfinite(values))[0, 0]]
             problem = f"{what} of agent {agent} holds NaN or infinity"
-        else:
-            return
-        raise _bad_report(behavior, step, problem)
+            raise _bad_report(behavior, step, problem, NotFiniteError)
 
     if len(rows.raw_obs) != len(spec.observation_specs):
         problem = (
@@ -129,7 +150,9 @@ def complete_terms(spec: BehaviorSpec, rows: DecisionSteps | TerminalSteps) -> N
             rows.terms["other"] = rows.terms.get("other", 0) + leftover
 
 
-def _bad_report(behavior: str, step: int, problem: str) -> SimulationError:
-    return SimulationError(
+def _bad_report(
+    behavior: str, step: int, problem: str, kind: type[SimulationError] = SimulationError
+) -> SimulationError:
+    return kind(
         f"{behavior}, step {step}: {problem}. Mend that in the scene or game; env.reset() starts afresh."
     )

@@ -52,6 +52,7 @@ class Stepper:
         self.successor: Callable[[], Environment | None] = lambda: None  # opened later from the same source
         self.hands_over = False  # whether models move on to the successor by themselves
         self.unattended = False  # while training: a simulator that can recover by itself should do so
+        self.check_actions = checked_actions  # ML-Agents' scripts are held to looser rules
         self.shaping = Shaping()
         self.stats: list[Stat] = []  # that came with the last step
         self._overdue = False  # the awaited report has timed out
@@ -129,7 +130,7 @@ class Stepper:
         self.require_open()
         given = self._by_behavior(actions)
         checked = {
-            key: checked_actions(key, self.specs[key].action_spec, part.decisions, given.get(key))
+            key: self.check_actions(key, self.specs[key].action_spec, part.decisions, given.get(key))
             for key, part in self.steps.items()
         }
         if not self.train_mode:

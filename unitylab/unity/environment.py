@@ -12,6 +12,7 @@ from pathlib import Path
 from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import join, take
 from unitylab.data.errors import SimulationError, warn
+from unitylab.data.history import Stat
 from unitylab.data.samplers import Config
 from unitylab.envs.environment import Environment
 from unitylab.envs.ledger import Report
@@ -44,7 +45,8 @@ class UnityEnvironment(Environment):
             for index in range(options.players)
         ]
         self._translators = [Translator(index, options.players) for index in range(options.players)]
-        self._outputs: dict[int, Message] = {}  # of this step, by player
+        self._outputs: dict[int, Message] = {}  # of this step, by player, until they are reported
+        self._late_stats: list[Stat] = []  # of a step that a reset gave up on
         self._restarts_left = options.restarts
         self._warned_of_seed = False
 
@@ -78,14 +80,17 @@ class UnityEnvironment(Environment):
                 except SimulationError as error:
                     if self._launcher:
                         warn(f"Launching a player again. {error}")
+        while self._outputs:  # the reset drops these agents' records, but not the messages beside them
+            unreported = self._outputs.pop(min(self._outputs))
+            with contextlib.suppress(WireError):  # a reset is the remedy for a step gone wrong
+                self._late_stats += self._mail.deliver(unreported.rl_output.side_channel)
+        for link in self._links:
             if link.our_turn:
                 link.send(reply(RESET, {}, self._mail.outgoing(link.index)))
             elif self._launcher or not link.port:
                 link.start()
-        self._outputs.clear()
 
     def on_step(self, actions: Mapping[str, ActionTuple]) -> None:
-        self._outputs.clear()
         rows_sent = dict.fromkeys(actions, 0)
         for link, translator in zip(self._links, self._translators, strict=True):
             own = {}
@@ -159,9 +164,9 @@ class UnityEnvironment(Environment):
 
     def _report(self) -> Report:
         parts: defaultdict[str, list[Records]] = defaultdict(list)
-        self._stepper.stats = []
+        self._stepper.stats, self._late_stats = self._late_stats, []
         for link, translator in zip(self._links, self._translators, strict=True):
-            output = self._outputs[link.index]
+            output = self._outputs.pop(link.index)
             try:
                 self._stepper.stats += self._mail.deliver(output.rl_output.side_channel)
                 found = translator.read(output, link.package_version)

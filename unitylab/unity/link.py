@@ -33,6 +33,7 @@ class Link:
         self.package_version = ""
         self.joins = 0  # a player that joins anew knows none of the earlier agents
         self.exit_reported = False
+        self.may_return = launcher is None  # after it leaves, as the Editor does when Play is pressed again
         self.process: PlayerProcess | None = None
         self._port: Port | None = None
         self._call: Call | None = None
@@ -70,6 +71,19 @@ class Link:
         self._enter("absent")
         if self._launcher:
             self.process = self._launcher.start(self._port.number, self.index)
+
+    def greet(self, seconds: float) -> bool:
+        """Wait up to `seconds` for the handshake alone. The first reset is held back until `receive`."""
+        assert self._port is not None
+        try:
+            self._handle(self._port.events.get(timeout=seconds))
+        except queue.Empty:
+            self._check_on_silence()
+        return self._stage == "joined"
+
+    def restart_clock(self) -> None:
+        """Count the timeout from now, since the player was waiting for us."""
+        self._since = time.monotonic()
 
     def send(self, reply: bytes) -> None:
         call, self._call, self._since = self._call, None, time.monotonic()
@@ -113,9 +127,9 @@ class Link:
                 self.package_version, self.joins = package_version, self.joins + 1
                 self._enter("joined")
             case Left():
-                self._enter("gone" if self._launcher else "absent")
+                self._enter("absent" if self.may_return else "gone")
             case Failed(problem, cut_short):
-                self._enter("gone" if self._launcher else "absent")
+                self._enter("absent" if self.may_return else "gone")
                 if cut_short and self.process and self._exit_code_soon():
                     raise self._exit_error()  # it crashed while sending
                 raise SimulationError(f"{self.title} {problem}.")

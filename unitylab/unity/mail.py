@@ -23,7 +23,7 @@ class Mail:
         self._options = options
         self._channels = {channel.channel_id: channel for channel in options.side_channels}
         self._strangers: set[uuid.UUID] = set()
-        self.train_mode = True
+        self.train_mode: bool | None = True  # None leaves the engine's settings alone
         self.parameters: dict[str, float | Sampler] = {}
         self._seed = options.seed
         self._properties: dict[tuple[uuid.UUID, str], bytes] = {}  # the last message that set each
@@ -52,7 +52,7 @@ class Mail:
     def outgoing(self, player: int) -> bytes:
         self._collect()
         messages = []
-        if self._known_mode.get(player) != self.train_mode:
+        if self.train_mode is not None and self._known_mode.get(player) != self.train_mode:
             self._known_mode[player] = self.train_mode
             messages += [(channels.ENGINE, body) for body in self._options.engine_messages(self.train_mode)]
         for name, value in self.parameters.items():

@@ -26,6 +26,10 @@ _THREADS = 4
 _SIGN_OF_LIFE_SECONDS = 1.0
 
 
+class PortError(UsageError):
+    """The port cannot be listened on, usually because it is taken."""
+
+
 @dataclass(eq=False)
 class Call:
     """A request, whose player is blocked until `answer`."""
@@ -108,7 +112,7 @@ class Port:
             for host in hosts:
                 self._server.add_insecure_port(f"[{host}]:{number}" if ":" in host else f"{host}:{number}")
         except (OSError, RuntimeError, OverflowError) as error:
-            raise UsageError(
+            raise PortError(
                 f"Cannot listen on port {number} of {hosts[0]} ({error}). If the port is in use, close the "
                 "other environment, notebook or mlagents-learn that holds it, or pass another port=."
             ) from None

@@ -12,7 +12,7 @@ from unitylab.data.specs import ActionSpec, BehaviorSpec, split_branches
 from unitylab.data.steps import DecisionSteps, TerminalSteps
 from unitylab.wire import handshake
 from unitylab.wire.actions import encode_actions, read_action_spec
-from unitylab.wire.errors import WireError
+from unitylab.wire.errors import RecordError, WireError
 from unitylab.wire.messages import Message, UnityMessage
 from unitylab.wire.observations import Sensor, read_sensor
 from unitylab.wire.records import Records, decode_records
@@ -32,6 +32,10 @@ class Translator:
         for brain in output.rl_initialization_output.brain_parameters:
             self._brains[brain.brain_name] = brain
 
+    @property
+    def announced(self) -> list[str]:
+        return list(self._brains)
+
     def read(self, output: Message, package_version: str) -> dict[str, Records]:
         """The records of each behaviour that has any."""
         found = {}
@@ -45,7 +49,7 @@ class Translator:
                     agent = (
                         "" if error.row is None else f", agent {self._ours(np.array(infos[error.row].id))}"
                     )
-                    raise WireError(f"for {key}{agent}, {error}") from error
+                    raise RecordError(f"for {key}{agent}, {error}") from error
                 if self._players > 1:
                     records.agent_id = self._ours(records.agent_id)
                     records.group_id = self._ours(records.group_id) * (records.group_id != 0)

@@ -7,3 +7,7 @@ class WireError(UnityLabError):
     def __init__(self, problem: str, row: int | None = None) -> None:
         super().__init__(problem)
         self.row = row  # which record of the batch, if one is to blame
+
+
+class RecordError(WireError):
+    """The fault lies in an agent's record, rather than in the messages beside it."""

@@ -1,0 +1,117 @@
+"""The built-in scenes, where ML-Agents has a list of builds to download."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from unitylab.compat._driver import Driver, unsigned, upstream_errors
+from unitylab.compat.base_env import BaseEnv
+from unitylab.compat.environment import UnityEnvironment
+from unitylab.compat.side_channel.engine_configuration_channel import EngineConfigurationChannel
+from unitylab.compat.side_channel.environment_parameters_channel import EnvironmentParametersChannel
+from unitylab.data.errors import unknown_name, warn
+from unitylab.envs.checks import legal_actions
+from unitylab.scenes.environment import SceneEnvironment
+from unitylab.scenes.registry import SCENES, scene_named
+from unitylab.unity.options import PlayerOptions
+
+__all__ = ["UnityEnvRegistry", "default_registry"]
+
+
+class _SceneDriver(Driver):
+    """A scene in this process. It follows its side channels as `unitylab player` does."""
+
+    def __init__(self, name: str, agents: int | None, options: PlayerOptions) -> None:
+        self._drive(SceneEnvironment(scene_named(name), agents=agents, seed=options.seed))
+        self._channels = options.side_channels
+        self._warn = note = functools.cache(warn)
+        self._stepper.check_actions = lambda behavior, spec, decisions, given: legal_actions(
+            spec, decisions, given, note
+        )
+        if options.areas > 1:
+            warn("A scene ignores num_areas. For more agents, use make(agents=N).")
+
+    def _before_exchange(self) -> None:
+        for channel in self._channels:
+            if not channel.message_queue:
+                continue
+            channel.message_queue.clear()
+            if isinstance(channel, EnvironmentParametersChannel):
+                self._set_parameters(channel)
+            elif isinstance(channel, EngineConfigurationChannel):
+                if channel.time_scale is not None:
+                    self._env.train_mode = channel.time_scale > 1
+            else:
+                self._warn(
+                    f"{self._env.name} has no side channel like {channel!r}, so its messages are dropped."
+                )
+
+    def _set_parameters(self, channel: EnvironmentParametersChannel) -> None:
+        changes, channel.changes = channel.changes, {}
+        known = self._env.parameters
+        for name in changes.keys() - known.keys():  # Unity too goes on when nobody reads a parameter
+            self._warn(f"{unknown_name(f'parameter of {self._env.name}', name, known)} It is ignored.")
+        self._env.on_parameters({name: value for name, value in changes.items() if name in known})
+
+
+@dataclass(frozen=True)
+class _SceneEntry:
+    identifier: str
+
+    @property
+    def description(self) -> str:
+        return inspect.getdoc(scene_named(self.identifier)) or ""
+
+    @property
+    def expected_reward(self) -> None:
+        """ML-Agents' figures are for Unity's physics, so none is claimed here."""
+
+    def make(self, *, agents: int | None = None, **options: Any) -> BaseEnv:
+        """Takes `UnityEnvironment`'s arguments. Those about the process and its port have no effect."""
+        with upstream_errors():
+            known = inspect.signature(UnityEnvironment).parameters
+            for name in options.keys() - known.keys():
+                raise unknown_name("argument", name, [*known, "agents"])
+            checked = PlayerOptions(
+                seed=unsigned(options.get("seed", 0)),
+                side_channels=options.get("side_channels", ()),
+                areas=options.get("num_areas", 1),
+            )
+            return _SceneDriver(self.identifier, agents, checked)
+
+
+class UnityEnvRegistry(Mapping[str, Any]):
+    """Name → an entry whose `make()` opens an environment."""
+
+    def __init__(self) -> None:
+        self._entries: dict[str, Any] = {}
+
+    def register(self, new_entry: Any) -> None:
+        """Add anything that has an `identifier` and a `make`."""
+        self._entries[new_entry.identifier] = new_entry
+
+    def clear(self) -> None:
+        self._entries.clear()
+
+    def __getitem__(self, identifier: str) -> Any:
+        if identifier not in self._entries:
+            raise unknown_name("environment", identifier, self._entries)
+        return self._entries[identifier]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __repr__(self) -> str:
+        return f"UnityEnvRegistry({', '.join(self)})"
+
+
+default_registry = UnityEnvRegistry()
+for _name in SCENES:
+    default_registry.register(_SceneEntry(_name))

@@ -1,0 +1,3 @@
+from unitylab.wire.channels import FloatPropertiesChannel
+
+__all__ = ["FloatPropertiesChannel"]

@@ -1,0 +1,3 @@
+from unitylab.wire.side_channels import IncomingMessage
+
+__all__ = ["IncomingMessage"]

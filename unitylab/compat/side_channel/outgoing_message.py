@@ -1,0 +1,3 @@
+from unitylab.wire.side_channels import OutgoingMessage
+
+__all__ = ["OutgoingMessage"]
