@@ -51,6 +51,8 @@ def sweep(
         )
     if address is not None and not (isinstance(address, str) and address):
         raise UsageError(f'address must be that of a Ray cluster, such as "127.0.0.1:6379", not {address!r}.')
+    if address == "local":  # to Ray, a request to start a cluster
+        raise UsageError("To run on this machine, leave out address=.")
     workers = None if workers is None else whole_number("workers", workers)
     all_seeds, all_settings = _seeds(seeds), _settings(settings)
     _check_size(len(all_seeds) * len(all_settings))

@@ -16,6 +16,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from unitylab.data.episodes import Episode
 from unitylab.data.errors import UsageError
 from unitylab.envs.environment import Environment
 
@@ -89,10 +90,13 @@ class _Walk:
             return sorted(map(self.digest, value))
         if type(value) is np.ndarray and not value.dtype.hasobject:
             return str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).digest()
-        if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
+        if (torch := sys.modules.get("torch")) and isinstance(
+            value, torch.Tensor
+        ):  # its pickle holds an address
             return [value.numpy(force=True)]
         if isinstance(value, types.ModuleType):
-            return [value.__name__]
+            contents = {name: held for name, held in vars(value).items() if not name.startswith("__")}
+            return value.__name__, contents if _sent_whole(value.__name__) else None
         if isinstance(value, types.CodeType):
             return _code_parts(value)
         if isinstance(value, type | types.FunctionType) and _importable(value):
@@ -114,16 +118,34 @@ class _Walk:
         recipe = reducer(value) if reducer else value.__reduce_ex__(4)
         if isinstance(recipe, str):
             return recipe, getattr(value, "__wrapped__", None)
-        return [list(part) if isinstance(part, Iterator) else part for part in recipe]
+        parts = [list(part) if isinstance(part, Iterator) else part for part in recipe]
+        if len(parts) > 2 and type(parts[2]) is dict:  # looking at episode.obs, say, changes nothing
+            parts[2] = {
+                name: held
+                for name, held in parts[2].items()
+                if not isinstance(getattr(type(value), str(name), None), functools.cached_property)
+            }
+            if isinstance(value, Episode):  # it only draws, but it holds a scene that moves on
+                del parts[2]["_painter"]
+        return parts
 
 
 def _importable(value: Any) -> bool:
     """Such functions and classes travel by name. Those of a notebook or a script travel whole."""
-    module = None if value.__module__ == "__main__" else sys.modules.get(value.__module__)
+    module = (
+        None
+        if value.__module__ == "__main__" or _sent_whole(value.__module__)
+        else sys.modules.get(value.__module__)
+    )
     found = functools.reduce(
         lambda owner, name: getattr(owner, name, None), value.__qualname__.split("."), module
     )
     return found is value or (isinstance(value, type) and value.__module__ == "builtins")
+
+
+def _sent_whole(module: str | None) -> bool:
+    """Whether the user has asked cloudpickle to send this module's contents in place of its name."""
+    return any(f"{module}.".startswith(f"{name}.") for name in cloudpickle.list_registry_pickle_by_value())
 
 
 def _code_parts(code: types.CodeType) -> list[Any]:

@@ -1,16 +1,19 @@
-"""The user's files that a run read: modules, demonstrations, configurations. A kept run depends on them."""
+"""The user's files that a run read: modules, demonstrations, builds. A kept run depends on them."""
 
 from __future__ import annotations
 
 import contextlib
 import hashlib
 import os
+import shlex
 import sys
 import sysconfig
 import threading
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+from unitylab.unity.builds import stamp_of
 
 _NOT_THE_USERS = (
     sysconfig.get_path("stdlib"),
@@ -21,6 +24,7 @@ _NOT_THE_USERS = (
     "/etc",
 )
 _LIBRARIES_AND_CACHES = {"site-packages", "dist-packages", "__pycache__", ".cache"}
+_BUILD = "build:"  # before the hash of a whole Unity build
 
 
 class Inputs:
@@ -48,6 +52,9 @@ class Inputs:
             self._note(getattr(arguments[0], "co_filename", None), writing=False)
         elif event == "os.rename":
             self._note(arguments[1], writing=True)
+        elif event == "subprocess.Popen" and "--mlagents-port" in str(arguments[1]):
+            executable = Path(arguments[0] or _program_in(arguments[1]))
+            self._read[executable] = _hash_of_build(executable)
 
     def _note(self, name: Any, writing: bool) -> None:
         if not isinstance(name, str | bytes | os.PathLike) or getattr(self._hashing, "now", False):
@@ -59,18 +66,28 @@ class Inputs:
             self._written.add(path)
         elif path not in self._read:
             self._hashing.now = True
-            self._read[path] = hash_of(path)  # now, since it may be edited while the run goes on
+            self._read[path] = _hash_of(path)  # now, since it may be edited while the run goes on
             self._hashing.now = False
 
 
 def unchanged(hashes: Mapping[str, str], known: dict[str, str | None]) -> bool:
     """`known` remembers today's hashes, since the runs of a sweep mostly read the same files."""
     for name in hashes.keys() - known.keys():
-        known[name] = hash_of(Path(name))
+        known[name] = (_hash_of_build if hashes[name].startswith(_BUILD) else _hash_of)(Path(name))
     return all(known[name] == digest for name, digest in hashes.items())
 
 
-def hash_of(path: Path) -> str | None:
+def _program_in(command: str) -> str:
+    """On Windows the event has the command as one line."""
+    return shlex.split(command, posix=False)[0].strip('"')
+
+
+def _hash_of_build(executable: Path) -> str:
+    files = sorted((Path(name).name, size, time) for name, size, time in stamp_of(executable))
+    return _BUILD + hashlib.sha256(ascii(files).encode()).hexdigest()
+
+
+def _hash_of(path: Path) -> str | None:
     with contextlib.suppress(OSError, ValueError):
         if path.is_file():  # reading a pipe would hang
             total = hashlib.sha256()

@@ -117,7 +117,7 @@ class Sweep(Sequence[Run]):
                 str(run.seed),
                 *(
                     "–" if math.isnan(v) else markup.number(v)
-                    for v in (*map(run._latest, _FIGURES), run.seconds)
+                    for v in (*map(run._latest, _FIGURES), round(run.seconds, 1))
                 ),
                 f"failed: {' '.join(run.error.split()):.100}" if run.error else run.status,
             ]

@@ -61,7 +61,7 @@ class Slot:
             return Run(self.seed, self.setting, self.label, error=outcome.error, traceback=outcome.traceback)
         model = None
         if outcome.model:  # named by its content, so that no history is ever paired with another run's model
-            model = f"seed-{self.seed}-{hashlib.sha256(outcome.model).hexdigest()[:12]}.model"
+            model = f"seed-{self.seed}-{hashlib.sha256(outcome.model).hexdigest()[:12]}.ul"
             with replacing(self.folder / model) as file:
                 file.write(outcome.model)
         entry = {

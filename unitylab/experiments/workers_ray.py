@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import os
+import socket
 from collections import deque
 from collections.abc import Generator, Iterator, Mapping
 from dataclasses import replace
@@ -14,13 +16,16 @@ from unitylab.data.extras import import_extra
 from unitylab.experiments.workers import POLL_SECONDS, WORKER_VARIABLES, Outcome, Task, perform_one
 
 _RETRIES = 2  # after a worker or its machine is lost; an exception is not retried
+_CONNECT_SECONDS = 5
+_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+_BEYOND_LOOPBACK = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # despite its name, it counts on every system
 
 
 def perform(
     tasks: Mapping[int, Task], workers: int | None, address: str
 ) -> Generator[dict[int, Outcome], None, None]:
     """Yields, many times a second, whatever has ended since. Closing it cancels the rest."""
-    ray = import_extra("ray", "A sweep with an address")
+    ray = _import_ray(address)
     with _connection(ray, address):
         remote = ray.remote(
             num_cpus=1, max_calls=1, max_retries=_RETRIES, runtime_env={"env_vars": WORKER_VARIABLES}
@@ -35,7 +40,11 @@ def perform(
             while waiting or running:
                 while waiting and len(running) < (workers or len(tasks)):
                     task = tasks[number := waiting.popleft()]
-                    running[remote.remote(stored[task.function], stored[task.setting], task.seed)] = number
+                    running[
+                        remote.remote(
+                            stored[task.function], stored[task.setting], task.seed, Path.cwd().as_posix()
+                        )
+                    ] = number
                 ready, _ = ray.wait(list(running), timeout=POLL_SECONDS)
                 yield {running.pop(reference): _outcome(ray, reference) for reference in ready}
         finally:
@@ -43,7 +52,9 @@ def perform(
                 ray.cancel(reference, force=True)
 
 
-def _perform_remotely(function: bytes, setting: bytes, seed: int) -> Outcome:
+def _perform_remotely(function: bytes, setting: bytes, seed: int, callers_folder: str) -> Outcome:
+    with contextlib.suppress(OSError):  # where it exists, relative paths mean what they do to the caller
+        os.chdir(callers_folder)
     return perform_one(Task(function, setting, seed, log=Path()))  # Ray keeps the logs
 
 
@@ -56,18 +67,32 @@ def _outcome(ray: Any, reference: Any) -> Outcome:
     return replace(outcome, inputs={name: h for name, h in outcome.inputs.items() if Path(name).exists()})
 
 
+def _import_ray(address: str) -> Any:
+    """Unless told otherwise as it loads, Ray swaps a loopback address for the machine's outward one."""
+    with contextlib.ExitStack() as afterwards:
+        if address.rpartition(":")[0] in _LOOPBACK and _BEYOND_LOOPBACK not in os.environ:
+            os.environ[_BEYOND_LOOPBACK] = "0"
+            afterwards.callback(os.environ.pop, _BEYOND_LOOPBACK)
+        return import_extra("ray", "A sweep with an address")
+
+
 @contextlib.contextmanager
 def _connection(ray: Any, address: str) -> Iterator[None]:
     if ray.is_initialized():  # the user's own connection, with their options, stays as it is
         yield
         return
+    host, _, port = address.removeprefix("ray://").rpartition(":")
     try:
+        if port.isdigit():  # Ray itself would go on trying for minutes
+            socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS).close()
         ray.init(address=address, log_to_driver=False, logging_level="error")
-    except (ConnectionError, ValueError) as error:
+    except (OSError, ValueError, OverflowError) as error:
         raise UsageError(
             f"There is no Ray cluster at {address} ({error!s:.200}). Start one with `ray start --head`, "
             "or leave out address= to run on this machine."
         ) from error
+    except ray.exceptions.RayError as error:
+        raise UsageError(f"The Ray cluster at {address} refused the connection. {error}") from error
     try:
         yield
     finally:

@@ -105,9 +105,8 @@ class Sketch:
         """RGBA with a clear background, `DENSITY` times the sketch's size."""
         scale = DENSITY * _OVERSAMPLING
         large = Image.new("RGBa", (self.width * scale, self.height * scale))
-        draw = ImageDraw.Draw(large)
         for stroke in self._strokes:
-            _paint(draw, stroke, scale)
+            _paint(large, stroke, scale)
         image = large.reduce(_OVERSAMPLING).convert("RGBA")
         draw = ImageDraw.Draw(image)
         for label in self._labels:
@@ -117,7 +116,8 @@ class Sketch:
         return image
 
 
-def _paint(draw: ImageDraw.ImageDraw, stroke: _Stroke, scale: int) -> None:
+def _paint(image: Image.Image, stroke: _Stroke, scale: int) -> None:
+    draw = ImageDraw.Draw(image)
     *rgb, alpha = (*ImageColor.getrgb(INKS[stroke.ink]), 255)[:4]
     opacity = alpha / 255
     color = tuple(round(channel * opacity) for channel in (*rgb, 255))  # premultiplied, as "RGBa" is
@@ -129,7 +129,7 @@ def _paint(draw: ImageDraw.ImageDraw, stroke: _Stroke, scale: int) -> None:
         left, top = min(xs), min(ys)
         mask = Image.new("L", (max(xs) - left + 1, max(ys) - top + 1))
         ImageDraw.Draw(mask).polygon([(x - left, y - top) for x, y in points], round(255 * _SHADE))
-        draw.bitmap((left, top), mask, color)
+        image.paste(Image.new("RGBa", mask.size, color), (left, top), mask)
     else:
         for x, y in points:
             fill = color if stroke.kind == "dots" else (0, 0, 0, 0)
