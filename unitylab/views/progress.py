@@ -63,6 +63,7 @@ class _Throttled:
 class _TerminalBar(_Throttled):
     def __enter__(self) -> Progress:
         self._bar = tqdm(
+            smoothing=0,
             desc=self.title,
             total=self.total,
             unit=f" {self.unit}",

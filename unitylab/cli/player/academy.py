@@ -13,7 +13,7 @@ from unitylab.data.actions import ActionTuple
 from unitylab.data.samplers import checked_config
 from unitylab.data.steps import DecisionSteps
 from unitylab.data.text import counted
-from unitylab.envs.checks import idle_actions
+from unitylab.envs.checks import legal_actions
 from unitylab.scenes.environment import SceneEnvironment
 from unitylab.scenes.scene import Scene
 from unitylab.wire import channels, handshake
@@ -74,21 +74,8 @@ class Academy:
                 self._log_once(f"Ignored messages on the side channel {channel}.")
 
     def _usable(self, sent: Sequence[Message]) -> ActionTuple:
-        """Unity's agents cope with any action, whereas a scene is promised legal ones."""
         spec, deciding = self._action_spec, self._deciding
-        actions = read_actions(sent, spec, len(deciding))
-        if spec.continuous_size and not np.abs(actions.continuous).max() <= 1:  # NaN fails this too
-            self._log_once("Clipped continuous actions to between -1 and 1. NaN counts as 0.")
-            actions.continuous = np.nan_to_num(actions.continuous).clip(-1, 1)
-        for branch, size in enumerate(spec.discrete_branches):
-            chosen = actions.discrete[:, branch]
-            illegal = (chosen < 0) | (chosen >= size)
-            if deciding.action_mask is not None:
-                illegal |= deciding.action_mask[branch][np.arange(len(chosen)), chosen % size]
-            if illegal.any():
-                self._log_once("Replaced options that are masked or out of range by the first allowed one.")
-                chosen[illegal] = idle_actions(spec, deciding).discrete[illegal, branch]
-        return actions
+        return legal_actions(spec, deciding, read_actions(sent, spec, len(deciding)), self._log_once)
 
     def _wait_for_the_clock(self) -> None:
         """Keep a steady beat, but never rush to make up for a pause."""
