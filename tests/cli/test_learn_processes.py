@@ -42,8 +42,8 @@ def test_3dball_is_solved_across_ctrl_c_and_resume(samples):
     stopped_at = ul.load(latest).steps
     assert stopped_at >= 24_000
 
-    def is_solved(line):
-        return any(float(reward) >= 95 for reward in re.findall(r"Mean Reward: (\S+)\. ", line))
+    def is_solved(line):  # these episodes have exploration noise, and those of the evaluation have none
+        return any(float(reward) >= 80 for reward in re.findall(r"Mean Reward: (\S+)\. ", line))
 
     with learning(*command, "--resume") as process:
         read_until(process, lambda line: f"resuming at step {stopped_at:,}" in line)
