@@ -6,8 +6,6 @@ import functools
 import time
 from collections.abc import Callable, Sequence
 
-import numpy as np
-
 from unitylab.cli.player.messages import RecordWriter, read_actions, read_parameter, read_time_scale
 from unitylab.data.actions import ActionTuple
 from unitylab.data.samplers import checked_config
