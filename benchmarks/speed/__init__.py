@@ -1,0 +1,1 @@
+"""unitylab and its peers, in turn on the same work: `python -m benchmarks.speed --help`."""
