@@ -33,7 +33,7 @@ class Unchecked(SB3Adapter):
     def step_wait(self) -> Any:
         scene = self._scene
         terms, terminated = scene.step(ActionTuple(self._actions))
-        reward = sum(terms.values(), np.zeros(self.num_envs, np.float32))
+        reward = sum(terms.values(), np.zeros(self.num_envs)).astype(np.float32)
         scene.episode_step += 1
         over = terminated | (scene.episode_step >= scene.max_steps)
         seen, ended = self._observe(), over.nonzero()[0]
