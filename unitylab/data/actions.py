@@ -46,7 +46,7 @@ def _unless_absent(half: Array) -> Array | None:
 
 def _numbers(values: ArrayLike) -> Array:
     try:
-        array = np.atleast_1d(values)
+        array = values if type(values) is np.ndarray and values.ndim else np.atleast_1d(values)
     except (ValueError, TypeError, RuntimeError) as error:
         raise ActionError(f"Actions must form an array with one row per agent: {error}") from error
     if array.dtype.kind not in "biuf":

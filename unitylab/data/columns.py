@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from operator import itemgetter, methodcaller
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,7 +21,8 @@ def as_float(sensor: Array) -> Array:
 
 def take(columns: T, rows: Rows) -> T:
     """The chosen rows of every array in `columns`."""
-    return _mapped(columns, lambda array: array[rows])
+    numbered = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"  # then `take` beats indexing
+    return _mapped(columns, methodcaller("take", rows, 0) if numbered else itemgetter(rows))
 
 
 def _mapped(node: Any, change: Callable[[Array], Array]) -> Any:
@@ -29,7 +31,7 @@ def _mapped(node: Any, change: Callable[[Array], Array]) -> Any:
     if isinstance(node, list):
         return [_mapped(item, change) for item in node]
     if isinstance(node, dict):
-        return {name: _mapped(item, change) for name, item in node.items()}
+        return {name: change(column) for name, column in node.items()}
     return type(node)(**{name: _mapped(getattr(node, name), change) for name in node.__dataclass_fields__})
 
 

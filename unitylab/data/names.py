@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, ItemsView, Iterator, Mapping
 from typing import TypeVar
 
 from unitylab.data.errors import UnknownNameError, UsageError, unknown_name
@@ -44,6 +44,9 @@ class ByBehavior(Mapping[str, T]):
 
     def __getitem__(self, name: str) -> T:
         return self._entries[behavior_key(self._entries, name)]
+
+    def items(self) -> ItemsView[str, T]:
+        return self._entries.items()  # Mapping's own looks up each key again
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._entries)

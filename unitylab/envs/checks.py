@@ -46,14 +46,14 @@ def checked_actions(behavior: str, spec: ActionSpec, decisions: DecisionSteps, g
     )
 
     def refuse(wrong: Array, half: Array, reason: str) -> None:
-        if wrong.any():
+        if np.count_nonzero(wrong):
             row = int(np.argwhere(wrong)[0, 0])
             raise ActionError(
                 f"Agent {decisions.agent_id[row]} of {behavior} was given the action {half[row]}, "
                 f"but {reason}."
             )
 
-    if actions.continuous.size and not np.abs(actions.continuous).max() <= 1:  # NaN fails this too
+    if np.count_nonzero(np.abs(actions.continuous) <= 1) < actions.continuous.size:  # NaN fails this too
         refuse(
             np.isnan(actions.continuous), actions.continuous, "it holds NaN. Check the policy's arithmetic"
         )
@@ -105,7 +105,7 @@ def check_report(behavior: str, spec: BehaviorSpec, rows: DecisionSteps | Termin
         if values.shape != (count, *shape):
             problem = f"{what} has shape {values.shape} where {(count, *shape)} is needed"
             raise _bad_report(behavior, step, problem)
-        if values.dtype.kind == "f" and not np.isfinite(values).all():
+        if values.dtype.kind == "f" and not _is_finite(values):
             agent = rows.agent_id[np.argwhere(~np.isfinite(values))[0, 0]]
             problem = f"{what} of agent {agent} holds NaN or infinity"
             raise _bad_report(behavior, step, problem, NotFiniteError)
@@ -119,7 +119,7 @@ def check_report(behavior: str, spec: BehaviorSpec, rows: DecisionSteps | Termin
         check(f"sensor {sensor.name or index!r}", values, sensor.shape)
     rewards = (rows.reward, rows.group_reward, *rows.terms.values())
     # One test of them all is quick. Which of them failed matters only when one has.
-    if any(values.shape != (count,) for values in rewards) or not np.isfinite(np.concatenate(rewards)).all():
+    if any(values.shape != (count,) for values in rewards) or not _is_finite(np.concatenate(rewards)):
         for name, values in rows.terms.items():
             check(f"the reward (term {name!r})", values, ())
         check("the reward", rows.reward, ())
@@ -133,7 +133,7 @@ def check_report(behavior: str, spec: BehaviorSpec, rows: DecisionSteps | Termin
         for branch, (size, forbidden) in enumerate(zip(sizes, rows.action_mask, strict=True)):
             check(f"the mask of branch {branch}", forbidden, (size,))
             stuck = forbidden.all(axis=1)
-            if stuck.any():
+            if np.count_nonzero(stuck):
                 problem = f"the mask of agent {rows.agent_id[stuck][0]} forbids all of branch {branch}"
                 raise _bad_report(behavior, step, problem)
 
@@ -148,6 +148,10 @@ def complete_terms(spec: BehaviorSpec, rows: DecisionSteps | TerminalSteps) -> N
         rounding = 1e-6 * sum(map(np.abs, rows.terms.values()))
         if (np.abs(leftover) > rounding).any():
             rows.terms["other"] = rows.terms.get("other", 0) + leftover
+
+
+def _is_finite(values: Array) -> bool:
+    return np.count_nonzero(np.isfinite(values)) == values.size  # for few values, quicker than `all`
 
 
 def _bad_report(

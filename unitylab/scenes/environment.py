@@ -52,7 +52,7 @@ class SceneEnvironment(Environment):
         self._ids = np.arange(count, dtype=np.int32)
         self._config: dict[str, float | Sampler] = dict(scene.parameters)
         self._nobody_ended = TerminalSteps.empty(scene.spec)
-        self._drawn_state: list[str] | None = None
+        self._drawn_state: list[str] | None = None if self._overrides("draw") else []
         self.add_behavior(self._key, scene.spec)
 
     @property
@@ -162,9 +162,9 @@ class SceneEnvironment(Environment):
         )
 
     def _snapshot(self) -> dict[str, Array]:
-        if not self._overrides("draw"):
+        if self._drawn_state == []:
             return {}
-        state = {**self.scene.params, **vars(self.scene)}
+        state = self.scene.params | vars(self.scene)
         if self._drawn_state is None:
             self._drawn_state = [
                 name

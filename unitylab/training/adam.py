@@ -15,39 +15,53 @@ from torch import Tensor, nn
 
 from unitylab.data.errors import TrainingError
 
-_MEAN_DECAY, _SQUARE_DECAY, _EPSILON = 0.9, 0.999, 1e-8
+_ADAM: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "weight_decay": 0.0,
+    "amsgrad": False,
+    "maximize": False,
+}
 
 
 class Adam:
     def __init__(self, parameters: Iterable[nn.Parameter], name: str) -> None:
         self._name = name
-        self._parameters = [parameter for parameter in parameters if parameter.requires_grad]
+        self._parameters: list[Tensor] = [parameter for parameter in parameters if parameter.requires_grad]
         sizes = [parameter.numel() for parameter in self._parameters]
-        self._mean, self._square, self._change = self._parameters[0].new_zeros(3, sum(sizes))
-        self._changes = [
-            part.view(parameter.shape)
-            for part, parameter in zip(self._change.split(sizes), self._parameters, strict=True)
-        ]
+        self._gradient, self._mean, self._square = flat = self._parameters[0].new_zeros(3, sum(sizes))
+        # The same memory again, cut to the shapes of the parameters.
+        self._gradients, self._means, self._squares = (
+            [part.view_as(like) for part, like in zip(whole.split(sizes), self._parameters, strict=True)]
+            for whole in flat
+        )
         self._steps = 0
 
     def minimize(self, loss: Tensor, learning_rate: float) -> None:
         """Take one step down the gradient of `loss`."""
         parts = torch.autograd.grad(loss, self._parameters, allow_unused=True, materialize_grads=True)
         with torch.no_grad():
-            gradient = torch.cat([part.reshape(-1) for part in parts])
-            if not math.isfinite(loss.item() + gradient.dot(gradient).item()):
+            torch._foreach_copy_(self._gradients, list(parts))
+            if not math.isfinite(loss.item() + self._gradient.dot(self._gradient).item()):
                 raise TrainingError(
                     f"The {self._name} loss ({loss.item():.3g}) or its gradient is not finite, so the step "
                     "was not taken and the last good weights are kept. The usual causes are huge rewards, "
                     "huge observations without normalize=True, and too high a learning_rate."
                 )
             self._steps += 1
-            self._mean.lerp_(gradient, 1 - _MEAN_DECAY)
-            self._square.lerp_(gradient.square_(), 1 - _SQUARE_DECAY)
-            # Both averages start at zero; these factors undo that bias.
-            mean_bias, root_bias = 1 - _MEAN_DECAY**self._steps, math.sqrt(1 - _SQUARE_DECAY**self._steps)
-            torch.div(self._mean, self._square.sqrt().add_(_EPSILON * root_bias), out=self._change)
-            torch._foreach_add_(self._parameters, self._changes, alpha=-learning_rate * root_bias / mean_bias)  # type: ignore[arg-type]
+            steps = [self._gradient.new_full((), self._steps)] * len(parts)
+            # What torch.optim.Adam(fused=True) calls, without the optimiser's own cost around it.
+            torch._fused_adam_(
+                self._parameters,
+                self._gradients,
+                self._means,
+                self._squares,
+                [],
+                steps,
+                lr=learning_rate,
+                **_ADAM,
+            )
 
     def state_dict(self) -> dict[str, Any]:
         return {"mean": self._mean, "square": self._square, "steps": self._steps}

@@ -33,7 +33,7 @@ class Collector:
     def keep(self, batch: Transitions) -> Transitions | None:
         """Record the transitions that follow from our own decisions, and return those."""
         ours = self._ours[batch.slot]
-        if not ours.all():
+        if np.count_nonzero(ours) < len(ours):
             if not ours.any():
                 return None
             batch = take(batch, ours)

@@ -101,6 +101,7 @@ def driving(models: Sequence[Learner], train_mode: bool | None) -> Iterator[Step
     for model in models:
         model._check_rewards(stepper)
         model._count_agents()
+        model._collector.policy.refresh()
     stepper.take_over()
     with stepper.in_mode(train_mode), threads_for(*(model.spec for model in models)):
         stepper.unattended = True

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import mse_loss
 
 from unitylab.data.columns import Array, take
 from unitylab.data.errors import TrainingError, UsageError
@@ -159,24 +160,26 @@ class PPO(Learner):
         )
 
         # Make good actions likelier, but gain nothing from moving a ratio further than epsilon.
+        # This is the paper's min(ratio × A, clip(ratio, 1 - ε, 1 + ε) × A), with the second term as a limit.
         ratios = (log_probs - old_log_probs).exp()
-        clipped_ratios = ratios.clamp(1 - epsilon, 1 + epsilon)
-        policy_loss = -torch.minimum(ratios * advantages, clipped_ratios * advantages).mean()
+        limits = advantages.add(advantages.abs(), alpha=epsilon)
+        gain = (ratios * advantages).clamp(max=limits).mean()
 
-        # Move the values towards the returns.
-        errors = (values - returns).square()
+        # Move the values towards the returns. If they are clipped, a move beyond epsilon earns nothing.
+        errors = mse_loss(values, returns, reduction="none")
         if settings.clip_values:
-            clipped_values = values.clamp(old_values - epsilon, old_values + epsilon)
-            errors = torch.maximum(errors, (clipped_values - returns).square())
+            clipped_values = values.detach().clamp(old_values - epsilon, old_values + epsilon)
+            errors = errors.clamp(min=mse_loss(clipped_values, returns, reduction="none"))
         value_loss = errors.mean()
 
-        loss = self._settling.factor * policy_loss + 0.5 * value_loss - beta * entropy
+        # ½ value loss - gain - β entropy
+        loss = (0.5 * value_loss).sub(gain, alpha=self._settling.factor).sub(entropy, alpha=beta)
         self._optimizer.minimize(loss, learning_rate)
         return {
-            "loss/policy": policy_loss.item(),
+            "loss/policy": -gain.item(),
             "loss/value": value_loss.item(),
             "entropy": entropy.item(),
-            "clip_fraction": (ratios != clipped_ratios).numpy(force=True).mean(),
+            "clip_fraction": np.count_nonzero(abs(ratios.numpy(force=True) - 1) > epsilon) / ratios.numel(),
             "learning_rate": learning_rate,
             "epsilon": epsilon,
             "beta": beta,

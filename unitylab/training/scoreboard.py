@@ -64,7 +64,7 @@ class Scoreboard:
         totals[:, 0] += batch.reward
         totals[:, 1] += batch.original_reward
         ended, returns = batch.ended, []
-        if ended.any():
+        if np.count_nonzero(ended):
             rows = np.column_stack([totals[ended], batch.step[ended] + 1])
             for tally in self._tallies:
                 tally.ended.append(rows)

@@ -9,12 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from unitylab.data.columns import Array
 from unitylab.data.specs import BehaviorSpec
 from unitylab.training.networks.body import Body
 from unitylab.training.networks.layers import Senses, linear
 from unitylab.training.settings import Network
 
-_FORBIDDEN = -1e8  # finite, so that a fully masked row gives no NaN
+FORBIDDEN = -1e8  # finite, so that a fully masked row gives no NaN
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 RAW_RANGE = 3.0  # raw actions from -3 to 3 span the environment's -1 to 1
 
@@ -33,7 +34,8 @@ class Distribution(NamedTuple):
         ]
         if raw is not None and self.mean is not None and self.log_std is not None:
             deviations = (raw - self.mean) / self.log_std.exp()
-            parts.insert(0, -0.5 * deviations.square() - (self.log_std + _LOG_ROOT_TWO_PI))
+            # -½ deviation² - ln σ - ln √2π
+            parts.insert(0, (-_LOG_ROOT_TWO_PI - self.log_std).addcmul(deviations, deviations, value=-0.5))
         return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
 
     def sample_raw(self, rng: np.random.Generator) -> Tensor:
@@ -73,10 +75,14 @@ class Actor(nn.Module):
     def distribution(self, features: Tensor, forbidden: Tensor) -> Distribution:
         branches = []
         if self.logits is not None:
-            logits = self.logits(features).masked_fill(forbidden, _FORBIDDEN)
-            branches = [branch.log_softmax(1) for branch in logits.split(self._branches, dim=1)]
+            logits = self.logits(features).masked_fill(forbidden, FORBIDDEN)
+            parts = logits.split(self._branches, dim=1) if len(self._branches) > 1 else [logits]
+            branches = [part.log_softmax(1) for part in parts]
         return Distribution(None if self.mean is None else self.mean(features), self.log_std, branches)
 
     def squash(self, raw: Tensor) -> Tensor:
         """Raw continuous actions on the environment's scale."""
         return raw.clamp(-RAW_RANGE, RAW_RANGE) / RAW_RANGE
+
+    def squash_array(self, raw: Array) -> Array:
+        return np.minimum(np.maximum(raw, -RAW_RANGE), RAW_RANGE) / RAW_RANGE

@@ -36,13 +36,13 @@ class Body(nn.Module):
             raise UsageError("These agents observe nothing, so there is nothing to learn from. Add a sensor.")
         lists = {index: sensor for index, sensor in sensors.items() if attention.lists_entities(sensor)}
         self._lists = list(lists)
-        self._widths = {  # of each other sensor, once it is a vector
+        self.widths = {  # of each other sensor, once it is a vector
             index: units if sensor.is_image else math.prod(sensor.shape)
             for index, sensor in sensors.items()
             if index not in lists
         }
         hyper = network.goal_conditioning_type == "hyper"
-        self._goals = [index for index in self._widths if hyper and sensors[index].is_goal]
+        self._goals = [index for index in self.widths if hyper and sensors[index].is_goal]
 
         self.image_encoders = nn.ModuleDict(
             {
@@ -51,11 +51,11 @@ class Body(nn.Module):
                 if sensor.is_image
             }
         )
-        width = sum(self._widths.values()) + extra
+        width = sum(self.widths.values()) + extra
         self.attention = attention.EntityAttention(list(lists.values()), width) if lists else None
         width += attention.SIZE if lists else 0
         self.layers = dense(width, units, network.num_layers - bool(self._goals))
-        goals = sum(self._widths[index] for index in self._goals)
+        goals = sum(self.widths[index] for index in self._goals)
         self.goal_layer = GoalLayer(units if self.layers else width, goals, units) if goals else None
         self.memory_size = network.memory.memory_size if network.memory else 0
         self.recurrence = Recurrence(units, self.memory_size) if self.memory_size else None
@@ -65,7 +65,7 @@ class Body(nn.Module):
         self, inputs: list[Tensor], memory: Tensor | None = None, lengths: Array | None = None
     ) -> tuple[Tensor, Tensor | None]:
         """From the sensors and any extra values to (rows, size) features and the next memory."""
-        vectors = {index: self._as_vector(index, inputs[index]) for index in self._widths}
+        vectors = {index: self._as_vector(index, inputs[index]) for index in self.widths}
         parts = [*vectors.values(), *inputs[self._sensor_count :]]
         if self._lists and self.attention is not None:
             lists = [inputs[index] for index in self._lists]
@@ -82,4 +82,4 @@ class Body(nn.Module):
             return values
         if values.ndim == 4:
             return self.image_encoders[str(index)](values)
-        return values.reshape(-1, self._widths[index])
+        return values.reshape(-1, self.widths[index])

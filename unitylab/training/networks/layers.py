@@ -9,6 +9,8 @@ from torch import Tensor, nn
 
 from unitylab.data.specs import BehaviorSpec
 
+NORMAL_RANGE = 5.0  # in standard deviations; a normalised value goes no further
+
 
 def linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
     """A small `gain` makes a head start out with almost no opinion."""
@@ -41,7 +43,7 @@ class Normalizer(nn.Module):
         self.register_buffer("count", torch.ones((), dtype=torch.int64))
 
     def forward(self, values: Tensor) -> Tensor:
-        return ((values - self.mean) / self.variance.sqrt()).clamp(-5, 5)
+        return ((values - self.mean) / self.variance.sqrt()).clamp(-NORMAL_RANGE, NORMAL_RANGE)
 
     def update(self, values: Tensor) -> None:
         self.count += len(values)

@@ -29,7 +29,10 @@ class Recurrence(nn.Module):
         With `lengths`, the rows are sequences laid end to end, and each starts from the `memory` of its
         first row. The memory returned then has no use.
         """
-        if lengths is None:
+        if lengths is None and not torch.jit.is_tracing():  # for one step, a cell is several times quicker
+            hidden, cell = torch.lstm_cell(features, memory.chunk(2, dim=1), *self.lstm.all_weights[0])
+            return hidden, torch.cat([hidden, cell], dim=1)
+        if lengths is None:  # while exporting, as Unity knows only the whole layer
             outputs, memory = self._run(features.unsqueeze(0), memory)
             return outputs.squeeze(0), memory
         starts = np.cumsum(lengths) - lengths

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
@@ -16,6 +17,8 @@ from unitylab.training.networks.body import Body
 from unitylab.training.networks.critic import ValueHeads
 from unitylab.training.networks.layers import dense, linear
 from unitylab.training.settings import Network
+
+LOG_STD_RANGE = (-20, 2)
 
 
 class SoftActor(Actor):
@@ -29,10 +32,17 @@ class SoftActor(Actor):
 
     def distribution(self, features: Tensor, forbidden: Tensor) -> Distribution:
         plain = super().distribution(features, forbidden)
-        return plain if self.spread is None else plain._replace(log_std=self.spread(features).clamp(-20, 2))
+        return (
+            plain
+            if self.spread is None
+            else plain._replace(log_std=self.spread(features).clamp(*LOG_STD_RANGE))
+        )
 
     def squash(self, raw: Tensor) -> Tensor:
         return raw.tanh()
+
+    def squash_array(self, raw: Array) -> Array:
+        return np.tanh(raw)
 
 
 def squashed_log_prob(policy: Distribution, raw: Tensor) -> Tensor:
