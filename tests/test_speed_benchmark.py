@@ -1,7 +1,6 @@
 """The speed benchmark still runs. Its figures are not judged here."""
 
 import json
-import subprocess
 import sys
 
 import numpy as np
@@ -9,7 +8,6 @@ import pytest
 
 import unitylab as ul
 from benchmarks.speed.report import Row
-from tests.support import ROOT
 from tests.support.peer import peer  # noqa: F401
 from unitylab.adapters import to_sb3
 from unitylab.scenes.registry import scene_named
@@ -23,11 +21,15 @@ def test_a_ratio_above_one_is_in_our_favour():
     assert "| 0.33× | ≥ 3× | **missed** |" in str(Row("work", "steps/s", samples, 3))
 
 
-def test_the_command_lists_its_works():
-    listing = subprocess.check_output(
-        [sys.executable, "-X", "utf8", "-m", "benchmarks.speed", "--help"], cwd=ROOT, encoding="utf-8"
-    )
-    assert "sac/3DBall.yaml" in listing
+def test_the_command_prints_its_heading_and_the_chosen_work(monkeypatch, capsys):
+    from benchmarks.speed import __main__ as command
+
+    works = {name: lambda rounds, name=name: [Row(name, "s", {"us": [rounds]})] for name in ("Cats", "Dogs")}
+    monkeypatch.setattr(command, "WORKS", works)
+    monkeypatch.setattr(sys, "argv", ["speed", "cat", "--rounds", "2"])
+    command.main()
+    table = capsys.readouterr().out
+    assert f"unitylab {ul.__version__}" in table and "| Cats | us: 2 s" in table and "Dogs" not in table
 
 
 def test_both_trainers_take_a_lap_and_export_it(peer, tmp_path):  # noqa: F811

@@ -15,6 +15,7 @@ from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 from pathlib import Path
 
+import unitylab
 from benchmarks.speed import exchange, scaling, startup, training
 from benchmarks.speed.report import Row, print_table
 from benchmarks.speed.trainers import peer_python, set_up_peer
@@ -66,10 +67,9 @@ def about(rounds: int) -> Iterator[str]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     processor = named[1] if named else platform.processor()
     yield f"{processor}, {cores} cores, {platform.system()} {platform.machine()}"
-    packages = ("unitylab", "torch", "numpy", "numba", "grpcio", "stable-baselines3")
-    yield ", ".join(
-        [f"Python {platform.python_version()}", *(f"{name} {version(name)}" for name in packages)]
-    )
+    packages = ("torch", "numpy", "numba", "grpcio", "stable-baselines3")
+    ours = f"Python {platform.python_version()}, unitylab {unitylab.__version__}"
+    yield ", ".join([ours, *(f"{name} {version(name)}" for name in packages)])
     if os.environ.get("UNITYLAB_PEER"):
         yield (
             "Peer: " + subprocess.check_output([peer_python(), "-c", PEER_VERSIONS], encoding="utf-8").strip()

@@ -25,7 +25,7 @@ class Unchecked(SB3Adapter):
     def __init__(self, scene: type[Scene], agents: int) -> None:
         with ul.open(scene, agents=agents) as env:
             super().__init__(env, None)
-        self._scene = scene(agents, 0)
+        self._scene: Any = scene(agents, 0)
 
     def reset(self) -> Any:
         return self._restart(np.arange(self.num_envs))

@@ -34,7 +34,7 @@ def scene_packages() -> Path:
 
 def set_up_peer() -> None:
     """Let ML-Agents' Python run our scenes."""
-    pip = [peer_python(), "-m", "pip", "install", "--quiet", "--upgrade", "--no-deps"]
+    pip: list[str | Path] = [peer_python(), "-m", "pip", "install", "--quiet", "--upgrade", "--no-deps"]
     subprocess.run([*pip, "--target", scene_packages(), *SCENE_PACKAGES], check=True)
 
 
