@@ -11,6 +11,7 @@ from tests.support import require
 from tests.support.players import Build
 from tests.support.strict_formats import pixel
 from unitylab.unity import translation
+from unitylab.wire.actions import encode_actions
 
 KEY = "Game?team=0"
 ID, EPISODE, AGE, LEVEL, HELD = range(5)  # columns of the sensor "body"
@@ -253,8 +254,10 @@ def test_an_agent_whose_camera_lies_on_its_side_is_named(build):
     ],
 )
 def test_the_player_notices_a_reply_that_unity_would_misapply(tmp_path, monkeypatch, spoil, complaint):
-    encode = translation.encode_actions
-    monkeypatch.setattr(translation, "encode_actions", lambda rows: spoil(list(encode(rows))))
+    def write_spoiled(rows, listed):
+        listed.value.extend(spoil(list(encode_actions(rows))))
+
+    monkeypatch.setattr(translation, "write_actions", write_spoiled)
     game = Build(tmp_path / "build")
     with pytest.raises(ul.UnityLabError, match=complaint):
         game.open().step()

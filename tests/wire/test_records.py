@@ -3,15 +3,23 @@ import zlib
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from tests.wire.helpers import floats, png_of, record
 from unitylab.data.actions import ActionTuple
 from unitylab.data.specs import ActionSpec
 from unitylab.wire import observations
-from unitylab.wire.actions import brain_parameters, decode_actions, encode_actions, read_action_spec
+from unitylab.wire.actions import (
+    brain_parameters,
+    decode_actions,
+    encode_actions,
+    read_action_spec,
+    write_actions,
+)
 from unitylab.wire.errors import WireError
-from unitylab.wire.messages import Observation
+from unitylab.wire.messages import Observation, UnityMessage
 from unitylab.wire.observations import decode_observations, read_sensor
 from unitylab.wire.records import decode_records, encode_records
 
@@ -92,7 +100,7 @@ def test_the_letters_iend_inside_a_png_do_not_end_it():
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_png_is_refused_before_decoding(shape, data, mapping, cause, monkeypatch):
-    monkeypatch.setattr(Image, "open", lambda *_, **__: pytest.fail("decoded"))
+    monkeypatch.setattr(Image, "frombytes", lambda *_, **__: pytest.fail("decoded"))
     with pytest.raises(WireError, match=cause):
         decode(shape=shape, compressed_data=data, compressed_channel_mapping=mapping)
 
@@ -100,6 +108,35 @@ def test_a_bad_png_is_refused_before_decoding(shape, data, mapping, cause, monke
 def test_a_png_with_good_checksums_and_bad_pixels():
     with pytest.raises(WireError, match="cannot be decoded"):
         decode(shape=(3, 4, 5), compressed_data=FIRST[:33] + chunk(b"IDAT", b"nonsense") + FIRST[-12:])
+
+
+@pytest.mark.parametrize("planes", [1, 2, 3, 4])
+def test_every_colour_type_with_its_pixels_in_two_chunks(planes):
+    whole = png_of(np.moveaxis(PLANES[:planes], 0, -1).squeeze())
+    pixels = whole[41:-16]
+    data = whole[:33] + chunk(b"IDAT", pixels[:7]) + chunk(b"IDAT", pixels[7:]) + whole[-12:]
+    assert np.array_equal(decode(shape=(planes, 4, 5), compressed_data=data), PLANES[:planes])
+
+
+def test_an_interlaced_png():
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 2, 2, 8, 0, 0, 0, 1))
+    passes = bytes([0, 10, 0, 20, 0, 30, 40])  # each starts with its filter
+    data = FIRST[:8] + header + chunk(b"IDAT", zlib.compress(passes)) + FIRST[-12:]
+    assert decode(shape=(1, 2, 2), compressed_data=data).tolist() == [[[10, 20], [30, 40]]]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        FIRST[:33] + FIRST[8:],
+        FIRST[:33] + FIRST[-12:],
+        FIRST[:33] + chunk(b"IDAT", FIRST[41:70]) + FIRST[-12:],
+    ],
+    ids=["two headers", "no pixels", "too few pixels"],
+)
+def test_a_png_whose_chunks_do_not_make_a_picture(data):
+    with pytest.raises(WireError, match="cannot be decoded"):
+        decode(shape=(3, 4, 5), compressed_data=data)
 
 
 def test_images_past_the_memory_limit_are_refused(monkeypatch):
@@ -116,7 +153,7 @@ def test_a_batch_of_records_both_ways():
     ]
     sensor, actions = read_sensor(infos[0].observations[0], False), ActionSpec(0, (2, 1))
     records = decode_records(infos, [sensor], actions)
-    again = decode_records(encode_records(records, [sensor.spec]), [sensor], actions)
+    again = decode_records(list(encode_records(records, [sensor.spec])), [sensor], actions)
     for batch in (records, again):
         assert batch.frames.sensors[0].tolist() == [[1], [2], [3]]
         assert batch.frames.sensors[0].flags.writeable
@@ -146,3 +183,17 @@ def test_old_players_get_the_actions_in_one_list():
     message.ClearField("discrete_actions")
     actions = decode_actions([message], ActionSpec(2, (4,)))
     assert (actions.continuous.tolist(), actions.discrete.tolist()) == ([[0.5, -2]], [[3]])
+
+
+@given(
+    rows=st.integers(0, 4),
+    continuous=st.sampled_from([0, 1, 2, 15, 32, 3000]),
+    branches=st.sampled_from([0, 1, 3, 128]),
+    options=st.sampled_from([(0, 1), (0, 128), (127, 129), (-1, 2), (0, 60_000)]),
+)
+def test_a_table_of_actions_is_the_same_as_a_message_for_each(rows, continuous, branches, options):
+    rng = np.random.default_rng(0)
+    actions = ActionTuple(rng.normal(size=(rows, continuous)), rng.integers(*options, (rows, branches)))
+    listed = UnityMessage().unity_input.rl_input.agent_actions["Ball"]
+    write_actions(actions, listed)
+    assert list(listed.value) == list(encode_actions(actions))

@@ -96,7 +96,8 @@ class UnityEnvironment(Environment):
             own = {}
             for key, count in translator.deciding.items():
                 if count:
-                    own[key] = take(actions[key], slice(rows_sent[key], rows_sent[key] + count))
+                    rows = slice(rows_sent[key], rows_sent[key] + count)
+                    own[key] = actions[key] if count == len(actions[key]) else take(actions[key], rows)
                     rows_sent[key] += count
             link.send(reply(STEP, own, self._mail.outgoing(link.index)))
 
@@ -176,10 +177,14 @@ class UnityEnvironment(Environment):
                     f"{error}. Mend that in the game; env.reset() starts afresh."
                 ) from error
             for key, records in found.items():
-                self.add_behavior(key, translator.specs[key])
+                if translator.specs[key] is not self._stepper.specs.get(key):
+                    self.add_behavior(key, translator.specs[key])
+                    translator.specs[key] = self._stepper.specs[key]  # it fits, so this is asked only once
                 self._cameras.look(key, translator.specs[key], records.frames.sensors)
                 parts[key].append(records)
         return {
-            key: to_steps(pieces[0] if len(pieces) == 1 else join(pieces), self.behaviors[key].action_spec)
+            key: to_steps(
+                pieces[0] if len(pieces) == 1 else join(pieces), self._stepper.specs[key].action_spec
+            )
             for key, pieces in parts.items()
         }

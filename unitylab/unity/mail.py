@@ -76,6 +76,8 @@ class Mail:
     def _next_load(self, player: int) -> list[tuple[uuid.UUID, bytes]]:
         """As many queued messages as fit in one reply. A player quits on a reply that is too large."""
         queued = self._queued[player]
+        if not queued:
+            return []
         totals = list(accumulate(len(join_frames([message])) for message in queued))
         count = max(1, bisect_right(totals, MAX_OUTGOING_BYTES))
         self._queued[player] = queued[count:]

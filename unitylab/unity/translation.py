@@ -11,7 +11,7 @@ from unitylab.data.columns import Array, take
 from unitylab.data.specs import ActionSpec, BehaviorSpec, split_branches
 from unitylab.data.steps import DecisionSteps, TerminalSteps
 from unitylab.wire import handshake
-from unitylab.wire.actions import encode_actions, read_action_spec
+from unitylab.wire.actions import read_action_spec, write_actions
 from unitylab.wire.errors import RecordError, WireError
 from unitylab.wire.messages import Message, UnityMessage
 from unitylab.wire.observations import Sensor, read_sensor
@@ -54,7 +54,9 @@ class Translator:
                     records.agent_id = self._ours(records.agent_id)
                     records.group_id = self._ours(records.group_id) * (records.group_id != 0)
                 found[key] = records
-        self.deciding = {key: len(records) - int(records.done.sum()) for key, records in found.items()}
+        self.deciding = {
+            key: len(records) - int(np.count_nonzero(records.done)) for key, records in found.items()
+        }
         return found
 
     def owns(self, agent_ids: Array) -> Array:
@@ -75,29 +77,34 @@ class Translator:
 
 def to_steps(records: Records, actions: ActionSpec) -> tuple[DecisionSteps, TerminalSteps]:
     """Deciding agents keep the order of their records, since Unity matches actions by position."""
+    if not np.count_nonzero(records.done):
+        nobody = TerminalSteps([sensor[:0] for sensor in records.frames.sensors], (), (), ())
+        return _decisions(records, actions), nobody
     ended = take(records, records.done)
-    going = take(records, ~records.done) if len(ended) else records
+    terminals = TerminalSteps(
+        ended.frames.sensors,
+        ended.reward,
+        ended.interrupted,
+        ended.agent_id,
+        ended.group_id,
+        ended.group_reward,
+    )
+    return _decisions(take(records, ~records.done), actions), terminals
+
+
+def _decisions(going: Records, actions: ActionSpec) -> DecisionSteps:
     masks = split_branches(actions, going.frames.mask) or None
-    return (
-        DecisionSteps(
-            going.frames.sensors, going.reward, going.agent_id, masks, going.group_id, going.group_reward
-        ),
-        TerminalSteps(
-            ended.frames.sensors,
-            ended.reward,
-            ended.interrupted,
-            ended.agent_id,
-            ended.group_id,
-            ended.group_reward,
-        ),
+    return DecisionSteps(
+        going.frames.sensors, going.reward, going.agent_id, masks, going.group_id, going.group_reward
     )
 
 
 def reply(command: int, actions: Mapping[str, ActionTuple], side_channel: bytes) -> bytes:
-    message = UnityMessage(header={"status": handshake.CARRY_ON})
+    message = UnityMessage()
+    message.header.status = handshake.CARRY_ON
     content = message.unity_input.rl_input
     content.SetInParent()  # even when empty: without it, the player's list of waiting agents goes stale
     content.command, content.side_channel = command, side_channel
     for key, rows in actions.items():
-        content.agent_actions[key].value.extend(encode_actions(rows))
+        write_actions(rows, content.agent_actions[key])
     return message.SerializeToString()

@@ -1,13 +1,15 @@
 """Actions and their specs, between messages and arrays."""
 
+import functools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from unitylab.data.actions import ActionTuple
+from unitylab.data.columns import Array
 from unitylab.data.specs import ActionSpec
 from unitylab.wire.errors import WireError
-from unitylab.wire.messages import AgentAction, BrainParameters, Message
+from unitylab.wire.messages import AgentAction, BrainParameters, Message, varint
 from unitylab.wire.observations import float_rows
 
 MAX_OPTIONS = 2**16
@@ -84,3 +86,41 @@ def encode_actions(actions: ActionTuple) -> Iterator[Message]:
             discrete_actions=choices,
             vector_actions_deprecated=both.tobytes(),
         )
+
+
+def write_actions(actions: ActionTuple, listed: Message) -> None:
+    """Add the messages of `encode_actions` to a list of actions, without a Python object for each.
+
+    An option below 128 takes one byte. Then all the messages have one layout, and form a table of bytes.
+    """
+    continuous, discrete = actions.continuous, actions.discrete
+    if discrete.size and not 0 <= discrete.min() <= discrete.max() < 128:
+        listed.value.extend(encode_actions(actions))
+        return
+    size = continuous.shape[1]
+    table = _blank_entry(size, discrete.shape[1]).repeat(len(actions))
+    table["both"][:, :size] = table["continuous"] = continuous
+    table["both"][:, size:] = table["discrete"] = discrete
+    listed.MergeFromString(table.tobytes())
+
+
+@functools.lru_cache
+def _blank_entry(continuous: int, branches: int) -> Array:
+    """One entry of a list of actions, as a row of a structured array. The field numbers are in `protos/`."""
+    both = _heading(1, 4 * (continuous + branches))
+    floats, choices = _heading(6, 4 * continuous), _heading(7, branches)
+    start = _heading(1, len(both + floats + choices) + 8 * continuous + 5 * branches) + both
+    layout = [
+        ("start", f"S{len(start)}"),
+        ("both", "<f4", (continuous + branches,)),
+        ("before continuous", f"S{len(floats)}"),
+        ("continuous", "<f4", (continuous,)),
+        ("before discrete", f"S{len(choices)}"),
+        ("discrete", "u1", (branches,)),
+    ]
+    return np.array([(start, 0, floats, 0, choices, 0)], layout)
+
+
+def _heading(field: int, length: int) -> bytes:
+    """What protobuf puts before a field of `length` bytes."""
+    return varint(field << 3 | 2) + varint(length)

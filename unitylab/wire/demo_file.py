@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 from google.protobuf.message import DecodeError
 
 from unitylab.wire.errors import WireError
-from unitylab.wire.messages import AgentInfoActionPair, BrainParameters, DemonstrationMeta, Message
+from unitylab.wire.messages import AgentInfoActionPair, BrainParameters, DemonstrationMeta, Message, varint
 
 MAX_HEADER_BYTES = 32
 BRAIN_OFFSET = MAX_HEADER_BYTES + 1
@@ -99,8 +99,4 @@ def write_demo(file: BinaryIO, header: Message, brain: Message, records: Iterabl
 
 def _with_length(message: Message) -> bytes:
     body = message.SerializeToString()
-    length, prefix = len(body), bytearray()
-    while length >= 0x80:
-        prefix.append(length & 0x7F | 0x80)
-        length >>= 7
-    return bytes([*prefix, length]) + body
+    return varint(len(body)) + body

@@ -31,3 +31,12 @@ AgentAction = _message_class("AgentAction")
 Observation = _message_class("Observation")
 DemonstrationMeta = _message_class("DemonstrationMeta")
 AgentInfoActionPair = _message_class("AgentInfoActionPair")
+
+
+def varint(number: int) -> bytes:
+    """A length or a tag as protobuf writes it: seven bits a byte, the lowest first."""
+    digits = bytearray()
+    while number >= 0x80:
+        digits.append(number & 0x7F | 0x80)
+        number >>= 7
+    return bytes([*digits, number])

@@ -121,7 +121,9 @@ def allocate(shape: tuple[int, ...], dtype: type) -> Array:
     return np.zeros(shape, dtype)
 
 
-def encode_observation(values: Array, spec: ObservationSpec, observation: Message) -> None:
+def encode_observation(
+    values: Array, spec: ObservationSpec, observation: Message, png_level: int = 6
+) -> None:
     """Fill `observation` as today's packages do: channels first, and 8-bit images as PNG."""
     observation.shape.extend(spec.shape)
     observation.dimension_properties.extend(_CHANNELS_FIRST if spec.is_image else spec.dimension_property)
@@ -129,7 +131,7 @@ def encode_observation(values: Array, spec: ObservationSpec, observation: Messag
     observation.name = spec.name
     if values.dtype == np.uint8:
         observation.compression_type = _PNG
-        observation.compressed_data, mapping = png.encode_pngs(values)
+        observation.compressed_data, mapping = png.encode_pngs(values, png_level)
         observation.compressed_channel_mapping.extend(mapping)
     else:
         observation.float_data.data = values.astype("<f4", copy=False).tobytes()

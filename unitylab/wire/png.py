@@ -14,18 +14,23 @@ from unitylab.wire.errors import WireError
 
 MAX_SIDE = 8192
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_HEADER = struct.Struct(">12x4sIIBB")  # first chunk's type, width, height, bit depth, colour type
-_PLANES_BY_COLOUR_TYPE = {0: 1, 2: 3, 4: 2, 6: 4}  # grey, RGB, grey and alpha, RGBA
+_HEADER = struct.Struct(">IIBBHB")  # width, height, bit depth, colour type, methods (always 0), interlacing
+_MODES = {0: "L", 2: "RGB", 4: "LA", 6: "RGBA"}  # by colour type, a letter for each plane
 _BEST_COMPRESSION = 1032  # deflate cannot shrink anything further than this
 
 
 class Png(NamedTuple):
     """One file, measured but not yet decoded."""
 
-    data: bytes
-    planes: int
+    compressed: bytes
+    mode: str
     height: int
     width: int
+    interlaced: int
+
+    @property
+    def planes(self) -> int:
+        return len(self.mode)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -36,39 +41,45 @@ def split_pngs(data: bytes) -> list[Png]:
     pngs: list[Png] = []
     start = 0
     while start < len(data) or not pngs:
-        end = _end_of_png(data, start)
-        pngs.append(_measure(data[start:end]))
+        chunks, end = _chunks(data, start)
+        pngs.append(_measure(chunks, end - start))
         start = end
     return pngs
 
 
-def _end_of_png(data: bytes, start: int) -> int:
-    """Walk the chunks, since the letters IEND can also turn up among compressed pixels."""
+def _chunks(data: bytes, start: int) -> tuple[list[tuple[bytes, bytes]], int]:
+    """The type and body of each chunk of the file at `start`, and where that file ends."""
     if not data.startswith(_SIGNATURE, start):
         raise WireError("its image is not a PNG")
+    chunks: list[tuple[bytes, bytes]] = []
     position = start + len(_SIGNATURE)
     while True:
-        body = position + 4
-        checksum = body + 4 + int.from_bytes(data[position:body], "big")
+        checksum = position + 8 + int.from_bytes(data[position : position + 4], "big")
+        kind, body = data[position + 4 : position + 8], data[position + 8 : checksum]
         position = checksum + 4
         if position > len(data):
             raise WireError("its PNG is cut short")
-        if zlib.crc32(data[body:checksum]) != int.from_bytes(data[checksum:position], "big"):
+        if zlib.crc32(body, zlib.crc32(kind)) != int.from_bytes(data[checksum:position], "big"):
             raise WireError("its PNG fails its checksum")
-        if data.startswith(b"IEND", body):
-            return position
+        if kind == b"IEND":
+            return chunks, position
+        chunks.append((kind, body))
 
 
-def _measure(data: bytes) -> Png:
-    kind, width, height, depth, colour_type = _HEADER.unpack_from(data.ljust(_HEADER.size))
-    if kind != b"IHDR" or depth != 8 or colour_type not in _PLANES_BY_COLOUR_TYPE:
+def _measure(chunks: list[tuple[bytes, bytes]], file_size: int) -> Png:
+    kind, header = chunks[0] if chunks else (b"", b"")
+    width, height, depth, colour_type, method, interlaced = _HEADER.unpack_from(header.ljust(_HEADER.size))
+    if kind != b"IHDR" or depth != 8 or colour_type not in _MODES:
         raise WireError("its PNG is not 8-bit grey or colour")
-    planes = _PLANES_BY_COLOUR_TYPE[colour_type]
     if max(height, width) > MAX_SIDE:
         raise WireError(f"its PNG is {width}×{height} pixels, and the limit is {MAX_SIDE} a side")
-    if planes * height * width > _BEST_COMPRESSION * len(data):
-        raise WireError(f"its PNG claims {width}×{height} pixels, more than {len(data)} bytes can hold")
-    return Png(data, planes, height, width)
+    mode = _MODES[colour_type]
+    if len(mode) * height * width > _BEST_COMPRESSION * file_size:
+        raise WireError(f"its PNG claims {width}×{height} pixels, more than {file_size} bytes can hold")
+    if method or interlaced > 1 or any(kind == b"IHDR" for kind, _ in chunks[1:]):
+        raise WireError("its PNG cannot be decoded (it has two headers, or an unknown method)")
+    compressed = b"".join([body for kind, body in chunks if kind == b"IDAT"])
+    return Png(compressed, mode, height, width, interlaced)
 
 
 def planes_of_channels(planes: int, channels: int, mapping: Sequence[int]) -> list[list[int]]:
@@ -102,21 +113,23 @@ def decode_pngs(pngs: Sequence[Png], sources: list[list[int]], out: Array) -> No
 
 
 def _pixels(png: Png) -> np.ndarray:
+    """Straight from Pillow's decoder. `Image.open` would walk the chunks again, which doubles the time."""
+    size = png.width, png.height
     try:
-        with Image.open(io.BytesIO(png.data), formats=["PNG"]) as image:
-            if image.size != (png.width, png.height):
-                raise ValueError("it has two headers")
-            return np.asarray(image).reshape(png.height, png.width, png.planes)
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        image = Image.frombytes(png.mode, size, png.compressed, "zip", png.mode, png.interlaced)
+    except (OSError, ValueError) as error:
         raise WireError(f"its PNG cannot be decoded ({error})") from error
+    return np.frombuffer(image.tobytes(), np.uint8).reshape(png.height, png.width, png.planes)
 
 
-def encode_pngs(image: Array) -> tuple[bytes, list[int]]:
-    """A uint8 (C, H, W) image → PNG data and the channel mapping that restores it exactly."""
+def encode_pngs(image: Array, level: int) -> tuple[bytes, list[int]]:
+    """A uint8 (C, H, W) image → PNG data at zlib's `level`, and the channel mapping that restores it."""
     channels = len(image)
     padding = -channels % 3
-    planes = np.pad(image, [(0, padding), (0, 0), (0, 0)], mode="edge")  # so that grey looks grey
+    planes = image.take(range(channels + padding), axis=0, mode="clip")  # repeated, so that grey looks grey
     buffer = io.BytesIO()
     for first in range(0, len(planes), 3):
-        Image.fromarray(np.moveaxis(planes[first : first + 3], 0, -1)).save(buffer, "PNG")
+        Image.fromarray(np.moveaxis(planes[first : first + 3], 0, -1)).save(
+            buffer, "PNG", compress_level=level
+        )
     return buffer.getvalue(), [*range(channels), *[-1] * padding]

@@ -31,11 +31,11 @@ class Records:
 
 def decode_records(infos: Sequence[Message], sensors: Sequence[Sensor], actions: ActionSpec) -> Records:
     """Records of one behaviour. Sizes are checked here; values, such as NaN, are left to the caller."""
-    infos = list(infos)  # each pass over a repeated field would wrap its items anew
+    infos = infos[:]  # as a list, since each pass over a repeated field would wrap its items anew
     observed = [info.observations for info in infos]
-    for row, observations in enumerate(observed):
-        if len(observations) != len(sensors):
-            raise WireError(f"it has {len(observations)} sensors where {len(sensors)} are expected", row)
+    if set(map(len, observed)) - {len(sensors)}:
+        row = next(row for row, observations in enumerate(observed) if len(observations) != len(sensors))
+        raise WireError(f"it has {len(observed[row])} sensors where {len(sensors)} are expected", row)
     columns = []
     for index, sensor in enumerate(sensors):
         try:
@@ -44,11 +44,14 @@ def decode_records(infos: Sequence[Message], sensors: Sequence[Sensor], actions:
             raise WireError(f"in sensor {sensor.spec.name or index}, {error}", error.row) from error
 
     done = np.array([info.done for info in infos], bool)
+    interrupted = done.copy()
+    for row in done.nonzero()[0].tolist():
+        interrupted[row] = infos[row].max_step_reached
     return Records(
         Frames(columns, _decode_masks(infos, sum(actions.discrete_branches))),
         reward=np.array([info.reward for info in infos], np.float32),
         done=done,
-        interrupted=done & np.array([info.max_step_reached for info in infos], bool),
+        interrupted=interrupted,
         agent_id=np.array([info.id for info in infos], np.int32),
         group_id=np.array([info.group_id for info in infos], np.int32),
         group_reward=np.array([info.group_reward for info in infos], np.float32),

@@ -17,6 +17,8 @@ from unitylab.wire.messages import Message
 from unitylab.wire.observations import encode_observation, float_rows
 from unitylab.wire.side_channels import IncomingMessage
 
+_PNG_LEVEL = 1  # on one machine, time is dearer than bytes
+
 
 class RecordWriter:
     """Writes one behaviour's records. The same agents decide at every step, as they do in a scene."""
@@ -47,7 +49,7 @@ class RecordWriter:
             if values.dtype == np.uint8:
                 for record, image in zip(records, values, strict=True):
                     record.observations[index].Clear()
-                    encode_observation(image, sensor, record.observations[index])
+                    encode_observation(image, sensor, record.observations[index], _PNG_LEVEL)
             else:
                 for record, floats in zip(records, _row_bytes(values.astype("<f4", copy=False)), strict=True):
                     record.observations[index].float_data.data = floats
@@ -57,7 +59,7 @@ class RecordWriter:
         for row, (agent, reward) in enumerate(zip(agents, agents.reward.tolist(), strict=True)):
             records.append(listed.value.add(id=agent, reward=reward))
             for sensor, values in zip(self._sensors, agents.raw_obs, strict=True):
-                encode_observation(values[row], sensor, records[-1].observations.add())
+                encode_observation(values[row], sensor, records[-1].observations.add(), _PNG_LEVEL)
         return records
 
 
