@@ -29,7 +29,8 @@ class Driver:
         self.output = self.academy.follow(UnityMessage.FromString(data).unity_input.rl_input).unity_output
         self.translator.note_behaviors(self.output)
         records = self.translator.read(self.output, "3.0.0")[self.key]
-        return to_steps(records, self.translator.specs[self.key].action_spec)
+        spec = self.translator.specs[self.key]
+        return to_steps(records, spec.action_spec, ul.TerminalSteps.empty(spec))
 
 
 @pytest.fixture

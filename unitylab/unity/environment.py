@@ -182,9 +182,8 @@ class UnityEnvironment(Environment):
                     translator.specs[key] = self._stepper.specs[key]  # it fits, so this is asked only once
                 self._cameras.look(key, translator.specs[key], records.frames.sensors)
                 parts[key].append(records)
-        return {
-            key: to_steps(
-                pieces[0] if len(pieces) == 1 else join(pieces), self._stepper.specs[key].action_spec
-            )
-            for key, pieces in parts.items()
-        }
+        report = {}
+        for key, pieces in parts.items():
+            ledger, records = self._stepper.ledgers[key], pieces[0] if len(pieces) == 1 else join(pieces)
+            report[key] = to_steps(records, ledger.spec.action_spec, ledger.nobody[1])
+        return report

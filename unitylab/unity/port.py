@@ -200,6 +200,9 @@ class _DaemonThreads:
 
     def __init__(self) -> None:
         self._work: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
+        # gRPC reads a call's future only to count calls against a limit, and we set none.
+        self._done: Future[None] = Future()
+        self._done.set_result(None)
 
     def start(self) -> None:
         for _ in range(_THREADS):
@@ -210,9 +213,8 @@ class _DaemonThreads:
             self._work.put(None)
 
     def submit(self, function: Callable[..., object], *args: Any) -> Future[None]:
-        done: Future[None] = Future()
-        self._work.put(lambda: (function(*args), done.set_result(None)))  # type: ignore[func-returns-value]
-        return done
+        self._work.put(lambda: function(*args))
+        return self._done
 
     def _serve(self) -> None:
         for work in iter(self._work.get, None):

@@ -75,10 +75,11 @@ class Translator:
         self.specs[key] = BehaviorSpec([sensor.spec for sensor in self._sensors[key]], actions)
 
 
-def to_steps(records: Records, actions: ActionSpec) -> tuple[DecisionSteps, TerminalSteps]:
+def to_steps(
+    records: Records, actions: ActionSpec, nobody: TerminalSteps
+) -> tuple[DecisionSteps, TerminalSteps]:
     """Deciding agents keep the order of their records, since Unity matches actions by position."""
     if not np.count_nonzero(records.done):
-        nobody = TerminalSteps([sensor[:0] for sensor in records.frames.sensors], (), (), ())
         return _decisions(records, actions), nobody
     ended = take(records, records.done)
     terminals = TerminalSteps(
