@@ -43,10 +43,14 @@ def join(parts: Sequence[T]) -> T:
 def _join(parts: Sequence[Any], lengths: list[int]) -> Any:
     first = parts[0]
     if isinstance(first, np.ndarray):
-        mixed = any(part.dtype != first.dtype for part in parts)
+        mixed = first.ndim == 4 and any(
+            part.dtype != first.dtype for part in parts
+        )  # images, as bytes or not
         return np.concatenate([as_float(part) for part in parts] if mixed else parts)
     if isinstance(first, list):
         return [_join(items, lengths) for items in zip(*parts, strict=True)]
+    if isinstance(first, dict) and all(part.keys() == first.keys() for part in parts):
+        return {name: np.concatenate([part[name] for part in parts]) for name in first}
     if isinstance(first, dict):
         examples = {name: column for part in parts for name, column in part.items()}
         return {

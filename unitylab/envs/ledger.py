@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,6 +42,50 @@ class _SlotRows:
     last_return: Array = field(default_factory=partial(np.zeros, 0, np.float64))
     ended_at: Array = field(default_factory=partial(np.zeros, 0, np.int64))  # on the ledger's clock
     ended_as: Array = field(default_factory=partial(np.zeros, 0, np.int8))
+
+
+@dataclass
+class _Outcome:
+    """The half of some transitions that a report brings."""
+
+    after: Frames
+    reward: Array
+    terms: dict[str, Array]
+    group_reward: Array
+    terminated: Array
+    interrupted: Array
+    agent_id: Array
+    slot: Array
+
+    def __len__(self) -> int:
+        return len(self.slot)
+
+
+class _Arrival(NamedTuple):
+    """A step's decisions, or its terminals."""
+
+    report: DecisionSteps | TerminalSteps
+    frames: Frames
+    slots: Array
+    acted: Array  # the rows of agents that were given an action
+
+    def outcome(self) -> _Outcome:
+        report, rows = self.report, self.acted
+        if isinstance(report, TerminalSteps):
+            interrupted = report.interrupted[rows]
+            terminated = ~interrupted
+        else:
+            terminated, interrupted = np.zeros(len(rows), bool), np.zeros(len(rows), bool)
+        return _Outcome(
+            take(self.frames, rows),
+            report.reward[rows],
+            take(report.terms, rows),
+            report.group_reward[rows],
+            terminated,
+            interrupted,
+            report.agent_id[rows],
+            self.slots[rows],
+        )
 
 
 class Ledger:
@@ -79,19 +124,22 @@ class Ledger:
         if len(self._slot_of) > len(self._deciding):
             self._drop_departed()
         self._newcomers = 0
-        self.term_names |= dict.fromkeys(
-            name for rows in (decisions, terminals) if len(rows) for name in rows.terms
-        )
-        completed = []
-        if len(terminals):
-            completed += self._record_terminals(terminals)
+        ending = self._arrival_of_terminals(terminals) if len(terminals) else None
+        going = self._arrival_of_decisions(decisions) if len(decisions) else None
+        arrivals = [arrival for arrival in (ending, going) if arrival]
+        transitions = self._complete([arrival for arrival in arrivals if len(arrival.acted)])
+        for arrival in arrivals:
+            self.term_names |= dict.fromkeys(arrival.report.terms)
+            self._keep(arrival.slots, arrival.frames)
+        if ending:
+            slots = ending.slots[ending.acted]
+            self._rows.last_return[slots] = self._rows.earned[slots]
         else:
             terminals = self.nobody[1]
-        if len(decisions):
-            completed += self._record_decisions(decisions)
+        if going:
+            self._start_episodes(going.slots[decisions.first])
         else:  # with the spec's shapes, whatever those of the simulator's empty arrays
             decisions, self._deciding, self._deciding_ids = self.nobody[0], _NOBODY, b""
-        transitions = None if not completed else completed[0] if len(completed) == 1 else join(completed)
         return BehaviorSteps(decisions, terminals, transitions, *self._absent())
 
     def repay(self, steps: BehaviorSteps, reward: Array, terms: dict[str, Array]) -> None:
@@ -143,69 +191,48 @@ class Ledger:
             return None
         return take(self._frames, np.array([self._slot_of[agent_id]]))
 
-    def _record_terminals(self, terminals: TerminalSteps) -> list[Transitions]:
+    def _arrival_of_terminals(self, terminals: TerminalSteps) -> _Arrival:
         slots = self._slots(terminals.agent_id)
         frames = Frames(terminals.raw_obs, np.zeros((len(slots), self._options), bool), terminals.snapshot)
         # Unity can end an agent that never decided. That ending completes no transition.
         acted = self._rows.status[slots] == WAITING
-        completed = self._complete(terminals, frames, slots, acted)
-        self._rows.status[slots] = self._rows.ended_as[slots] = np.where(
-            terminals.interrupted, INTERRUPTED, FINISHED
-        )
+        status = np.where(terminals.interrupted, INTERRUPTED, FINISHED)
+        self._rows.status[slots] = self._rows.ended_as[slots] = status
         self._rows.ended_at[slots] = self._clock
-        self._rows.last_return[slots[acted]] = self._rows.earned[slots[acted]]
-        self._keep(slots, frames)
-        return completed
+        return _Arrival(terminals, frames, slots, acted.nonzero()[0])
 
-    def _record_decisions(self, decisions: DecisionSteps) -> list[Transitions]:
+    def _arrival_of_decisions(self, decisions: DecisionSteps) -> _Arrival:
         ids = decisions.agent_id.tobytes()
         slots = self._deciding if ids == self._deciding_ids else self._slots(decisions.agent_id)
         if self._options and decisions.action_mask is None:
             branches = self.spec.action_spec.discrete_branches
             decisions.action_mask = [np.zeros((len(slots), size), bool) for size in branches]
-        frames = frames_of(decisions, self.spec)
         acted = self._rows.status[slots] == WAITING
-        completed = self._complete(decisions, frames, slots, acted)
         decisions.first, decisions.slot = ~acted, slots.copy()
-        self._start_episodes(slots[decisions.first])
         self._rows.status[slots] = DECIDING
         self._deciding, self._deciding_ids = slots, ids
-        self._keep(slots, frames)
-        return completed
+        return _Arrival(decisions, frames_of(decisions, self.spec), slots, acted.nonzero()[0])
 
-    def _complete(
-        self, report: DecisionSteps | TerminalSteps, frames: Frames, slots: Array, acted: Array
-    ) -> list[Transitions]:
-        """Pair the rows that `acted` with the decisions that they follow."""
-        rows = acted.nonzero()[0]
-        if not len(rows):
-            return []
+    def _complete(self, arrivals: list[_Arrival]) -> Transitions | None:
+        """Pair the rows that have acted with the decisions that they follow."""
+        if not arrivals:
+            return None
         assert self._frames is not None
-        slots = slots[rows]
-        reward, terms = report.reward[rows], take(report.terms, rows)
-        ended = isinstance(report, TerminalSteps)
-        interrupted = (
-            report.interrupted[rows] if isinstance(report, TerminalSteps) else np.zeros(len(rows), bool)
-        )
+        outcomes = [arrival.outcome() for arrival in arrivals]
+        outcome = outcomes[0] if len(outcomes) == 1 else join(outcomes)
+        slots = outcome.slot
         transitions = Transitions(
+            **vars(outcome),
             before=take(self._frames, slots),
             actions=take(self._actions, slots),
-            after=take(frames, rows),
-            reward=reward,
-            terms=terms,
-            original_reward=reward,
-            original_terms=terms,
-            group_reward=report.group_reward[rows],
-            terminated=interrupted ^ ended,
-            interrupted=interrupted,
-            agent_id=report.agent_id[rows],
+            original_reward=outcome.reward,
+            original_terms=outcome.terms,
             episode=self._rows.serial[slots],
             step=self._rows.step[slots],
-            slot=slots,
         )
-        self._rows.step[slots] += 1
+        self._rows.step[slots] = transitions.step + 1
         self._rows.earned[slots] += transitions.reward
-        return [transitions]
+        return transitions
 
     def _start_episodes(self, slots: Array) -> None:
         if len(slots):

@@ -22,7 +22,7 @@ from unitylab.training.demos import Demos, as_episodes, expert_trajectories
 from unitylab.training.minibatches import Minibatch, deal
 from unitylab.training.model import Model
 from unitylab.training.settings import BCHyperparameters, Network
-from unitylab.training.tensors import threads_for
+from unitylab.training.threads import threads_for
 
 CLOSE_ENOUGH = 0.2  # a continuous action this near the expert's agrees with it
 _SAMPLES_PER_RECORD = 2048

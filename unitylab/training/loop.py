@@ -14,7 +14,7 @@ from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.jobs import Job, run
 from unitylab.envs.stepper import Stepper
 from unitylab.training.curriculum import Curriculum
-from unitylab.training.tensors import threads_for
+from unitylab.training.threads import threads_for
 
 if TYPE_CHECKING:
     from unitylab.training.learner import Learner

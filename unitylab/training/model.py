@@ -32,7 +32,8 @@ from unitylab.training.networks.actor import Actor
 from unitylab.training.schedules import scheduled
 from unitylab.training.settings import Hyperparameters, Network
 from unitylab.training.tensorboard_log import TensorBoardLog
-from unitylab.training.tensors import choose_device, seeded, threads_for, to_tensor, to_tensors
+from unitylab.training.tensors import choose_device, seeded, to_tensor, to_tensors
+from unitylab.training.threads import threads_for
 
 M = TypeVar("M", bound="Model")
 

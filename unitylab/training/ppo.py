@@ -17,7 +17,7 @@ from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.jobs import Job, run
 from unitylab.training.acting import Notes
 from unitylab.training.adam import Adam
-from unitylab.training.batch import Batch, Update
+from unitylab.training.batch import Batch, Experience, Update
 from unitylab.training.cloning import Cloning
 from unitylab.training.curriculum import Curriculum
 from unitylab.training.defaults import ppo_defaults
@@ -32,7 +32,10 @@ from unitylab.training.returns import chopped, generalized_advantages
 from unitylab.training.rewards.signal import RewardSignal
 from unitylab.training.schedules import Settling, scheduled
 from unitylab.training.settings import Network, PPOHyperparameters
-from unitylab.training.tensors import seeded, threads_for, to_tensor, to_tensors
+from unitylab.training.tensors import seeded, to_tensor, to_tensors
+from unitylab.training.threads import has_spare_thread, threads_for
+
+_LARGE = 2**23  # rows × weights in a minibatch
 
 
 class PPO(Learner):
@@ -152,54 +155,45 @@ class PPO(Learner):
         learning_rate = self._learning_rate() * self._settling.factor
         epsilon = scheduled(settings.epsilon_schedule, settings.epsilon, 0.1, progress)
         beta = scheduled(settings.beta_schedule, settings.beta, 1e-5, progress)
+        old = Experience(batch, minibatch, self.actor.senses, self.device)
+        figures = dict.fromkeys(["loss/policy", "loss/value", "entropy", "clip_fraction"], 0.0)
 
-        log_probs, entropy, values = self._replay(batch, minibatch)
-        old_log_probs, advantages, old_values, returns = to_tensors(
-            take([batch.log_probs, batch.advantages[:, None], batch.values, batch.returns], minibatch.rows),
-            self.device,
-        )
+        def actor_loss(features: Tensor) -> Tensor:
+            """Make good actions likelier, but gain nothing from moving a ratio further than epsilon."""
+            policy = self.actor.distribution(features, old.forbidden)
+            ratios = (policy.log_prob(old.raw_actions, old.discrete_actions) - old.log_probs).exp()
+            # The paper's min(ratio × A, clip(ratio, 1 - ε, 1 + ε) × A) is ratio × A, up to A + ε |A|.
+            limits = old.advantages.add(old.advantages.abs(), alpha=epsilon)
+            gain, entropy = (ratios * old.advantages).clamp(max=limits).mean(), policy.entropy()
+            figures["loss/policy"], figures["entropy"] = -gain.item(), entropy.item()
+            figures["clip_fraction"] = _share(abs(ratios.numpy(force=True) - 1) > epsilon)
+            return (-self._settling.factor * gain).sub(entropy, alpha=beta)
 
-        # Make good actions likelier, but gain nothing from moving a ratio further than epsilon.
-        # This is the paper's min(ratio × A, clip(ratio, 1 - ε, 1 + ε) × A), with the second term as a limit.
-        ratios = (log_probs - old_log_probs).exp()
-        limits = advantages.add(advantages.abs(), alpha=epsilon)
-        gain = (ratios * advantages).clamp(max=limits).mean()
+        def critic_loss(features: Tensor) -> Tensor:
+            """Move the values towards the returns. With `clip_values`, going beyond epsilon earns nothing."""
+            values = self._value_heads(features)
+            errors = mse_loss(values, old.returns, reduction="none")
+            if settings.clip_values:
+                clipped = values.detach().clamp(old.values - epsilon, old.values + epsilon)
+                errors = errors.clamp(min=mse_loss(clipped, old.returns, reduction="none"))
+            error = errors.mean()
+            figures["loss/value"] = error.item()
+            return 0.5 * error
 
-        # Move the values towards the returns. If they are clipped, a move beyond epsilon earns nothing.
-        errors = mse_loss(values, returns, reduction="none")
-        if settings.clip_values:
-            clipped_values = values.detach().clamp(old_values - epsilon, old_values + epsilon)
-            errors = errors.clamp(min=mse_loss(clipped_values, returns, reduction="none"))
-        value_loss = errors.mean()
+        if settings.shared_critic:
+            features = old.through(self.actor.body, "memory")
+            self._optimizer.minimize(actor_loss(features) + critic_loss(features), learning_rate)
+        else:
+            self._optimizer.minimize_both(
+                lambda: actor_loss(old.through(self.actor.body, "memory")),
+                lambda: critic_loss(old.through(self._critic_body, "critic_memory")),
+                learning_rate,
+                at_once=self._is_worth_two_threads(len(minibatch.rows)),
+            )
+        return figures | {"learning_rate": learning_rate, "epsilon": epsilon, "beta": beta}
 
-        # ½ value loss - gain - β entropy
-        loss = (0.5 * value_loss).sub(gain, alpha=self._settling.factor).sub(entropy, alpha=beta)
-        self._optimizer.minimize(loss, learning_rate)
-        return {
-            "loss/policy": -gain.item(),
-            "loss/value": value_loss.item(),
-            "entropy": entropy.item(),
-            "clip_fraction": np.count_nonzero(abs(ratios.numpy(force=True) - 1) > epsilon) / ratios.numel(),
-            "learning_rate": learning_rate,
-            "epsilon": epsilon,
-            "beta": beta,
-        }
-
-    def _replay(self, batch: Batch, minibatch: Minibatch) -> tuple[Tensor, Tensor, Tensor]:
-        """What the networks now make of old decisions: log-probabilities, entropy and values."""
-        runs, (rows, lengths) = batch.trajectories, minibatch
-
-        def noted(name: str) -> Tensor | None:
-            return to_tensor(batch.notes[name][rows], self.device) if name in batch.notes else None
-
-        frames = runs.frame_of[rows]
-        inputs = self.actor.senses(to_tensors(take(runs.frames.sensors, frames), self.device))
-        features, _ = self.actor.body(inputs, noted("memory"), lengths)
-        policy = self.actor.distribution(features, to_tensor(runs.frames.mask[frames], self.device))
-        if self._critic_body is not self.actor.body:
-            features, _ = self._critic_body(inputs, noted(self._critic_memory), lengths)
-        discrete = to_tensor(runs.moves.actions.discrete[rows], self.device)
-        return policy.log_prob(noted("raw"), discrete), policy.entropy(), self._value_heads(features)
+    def _is_worth_two_threads(self, rows: int) -> bool:
+        return rows * self._optimizer.size >= _LARGE and self.device.type == "cpu" and has_spare_thread()
 
     def _values(self, runs: Trajectories, notes: Notes) -> tuple[Array, Array]:
         """The critic's estimates before and after each transition, (transitions, signals) each."""
@@ -245,3 +239,7 @@ def _log_probs_when_taken(runs: Trajectories, notes: Notes) -> Array:
         .log_prob(noted.get("raw"), discrete)
         .numpy()
     )
+
+
+def _share(truths: Array) -> float:
+    return np.count_nonzero(truths) / truths.size

@@ -1,4 +1,4 @@
-"""Where torch runs: devices, threads and seeds."""
+"""Where torch runs: devices and seeds."""
 
 from __future__ import annotations
 
@@ -11,8 +11,6 @@ import torch
 from unitylab.data.columns import Array
 from unitylab.data.errors import UsageError
 from unitylab.data.specs import BehaviorSpec
-
-_thread_counts: list[int] = []
 
 
 def choose_device(device: str | torch.device, spec: BehaviorSpec) -> torch.device:
@@ -51,20 +49,3 @@ def seeded(rng: np.random.Generator) -> Iterator[None]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(int(rng.integers(2**63)))
         yield
-
-
-@contextlib.contextmanager
-def threads_for(*specs: BehaviorSpec) -> Iterator[None]:
-    """Small networks run fastest on one thread, and then give the same result on any number of cores."""
-    if any(map(has_images, specs)):
-        yield
-        return
-    # Background runs overlap in any order, so the last to leave restores what the first one found.
-    _thread_counts.append(_thread_counts[0] if _thread_counts else torch.get_num_threads())
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        before = _thread_counts.pop()
-        if not _thread_counts:
-            torch.set_num_threads(before)

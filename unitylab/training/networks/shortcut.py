@@ -37,7 +37,7 @@ class Shortcut:
             int(index): (_array(one.get_buffer("mean")), _array(one.get_buffer("variance")))
             for index, one in actor.senses.normalizers.items()
         }
-        self._layers = [_layer(layer) for layer in actor.body.layers[::2]]
+        self._layers = [_layer(layer) for layer in list(actor.body.layers)[::2]]
         heads = {name: getattr(actor, name, None) for name in ("mean", "spread", "logits")}
         self._heads = {name: _layer(head) for name, head in heads.items() if head is not None}
         self._log_std = None if actor.log_std is None else _array(actor.log_std)
