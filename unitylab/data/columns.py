@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Rows = Array | slice
 T = TypeVar("T")
+_STRIP = 1024
 
 
 def as_float(sensor: Array) -> Array:
@@ -86,6 +87,23 @@ def bytes_in(columns: Any) -> int:
 def resized(columns: T, length: int) -> T:
     """A copy of every array in `columns`, with blank rows added to reach `length`."""
     return _mapped(columns, lambda array: grown(array, length))
+
+
+def lengthen(columns: Any, length: int) -> None:
+    """As `resized`, but in place, so that no row is held twice. No view of the arrays may exist."""
+    _mapped(columns, lambda array: array.resize((length, *array.shape[1:]), refcheck=False) or array)
+
+
+def reorder(columns: Any, order: Array) -> None:
+    """As `take` with a permutation, but in place: a strip of every row at a time."""
+
+    def in_strips(array: Array) -> Array:
+        table = array.reshape(len(array), -1)
+        for start in range(0, table.shape[1], _STRIP):
+            table[:, start : start + _STRIP] = table[order, start : start + _STRIP]
+        return array
+
+    _mapped(columns, in_strips)
 
 
 def put(columns: Any, rows: Array, values: Any) -> None:

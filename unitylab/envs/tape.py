@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from unitylab.data.columns import Array, PerSlot, join, take
+from unitylab.data.columns import Array, PerSlot, join, lengthen, put, reorder, take
 from unitylab.data.frames import Frames
 from unitylab.data.transitions import Moves, Trajectories, Transitions
+
+_LOOSE_FRAMES = 512  # gathered before they are moved to the store
 
 
 class Tape:
@@ -23,7 +25,10 @@ class Tape:
         self._moves: list[Moves] = []
         self._notes: list[dict[str, Array]] = []
         self._owners: list[Array] = []  # the trajectory of each transition
-        self._frames: list[tuple[Array, Frames]] = []  # with the trajectory of each row
+        self._frame_owners: list[Array] = []  # and of each frame
+        self._loose: list[Frames] = []
+        self._store: Frames | None = None
+        self._stored = 0
 
     def __len__(self) -> int:
         return self._length
@@ -36,13 +41,17 @@ class Tape:
             self._opened += len(opening)
             self._episode[batch.slot[opening]] = batch.episode[opening]
             self._trajectory[batch.slot[opening]] = numbers
-            self._frames.append((numbers, take(batch.before, opening)))
+            self._loose.append(take(batch.before, opening))
+            self._frame_owners.append(numbers)
         owners = self._trajectory[batch.slot]
-        self._frames.append((owners, batch.after))
+        self._loose.append(batch.after)
+        self._frame_owners.append(owners)
         self._owners.append(owners)
         self._moves.append(batch.moves())
         self._notes.append(notes or {})
         self._length += len(batch)
+        if self._length + self._opened - self._stored >= _LOOSE_FRAMES:
+            self._store_frames()
 
     def cut(self) -> None:
         """End every open trajectory: what comes next does not follow on from it."""
@@ -58,8 +67,22 @@ class Tape:
         self._clear()
         return Trajectories(frames, moves, np.bincount(owners)), notes
 
+    def _store_frames(self) -> None:
+        """Into arrays that grow in place, since joining everything at the end would double the memory."""
+        new, self._loose = join(self._loose), []
+        rows = self._stored + np.arange(len(new))
+        self._stored += len(new)
+        if self._store is None:
+            self._store = take(new, rows)
+            return
+        if self._stored > len(self._store):
+            lengthen(self._store, self._stored + self._stored // 8)
+        put(self._store, rows, new)
+
     def _sorted_frames(self) -> Frames:
-        frames = join([part for _, part in self._frames])
-        order = np.argsort(np.concatenate([owners for owners, _ in self._frames]), kind="stable")
-        self._frames = []  # let the pieces go before the sorted copy is made
-        return take(frames, order)
+        if self._loose:
+            self._store_frames()
+        assert self._store is not None
+        lengthen(self._store, self._stored)  # without the spare rows
+        reorder(self._store, np.argsort(np.concatenate(self._frame_owners), kind="stable"))
+        return self._store

@@ -58,7 +58,10 @@ class Replay:
             # Grow by doubling, so that a large buffer_size costs nothing until it is used.
             kept = self.oldest_first(capacity)
             self._written = len(kept)
-            self.rows = resized(kept, min(capacity, 2 * (len(kept) + len(new))))
+            size = capacity  # halved from there, so that the last copy is of half the rows
+            while size // 2 >= len(kept) + len(new):
+                size //= 2
+            self.rows = resized(kept, size)
         put(self.rows, (self._written + np.arange(len(new))) % len(self.rows), new)
         self._written += len(new)
         starts = np.flatnonzero(self.rows.sequence_length)
