@@ -11,9 +11,10 @@ from unitylab.data.columns import Array, PerSlot
 from unitylab.data.frames import Frames
 from unitylab.data.steps import DecisionSteps
 from unitylab.envs.ledger import frames_of
+from unitylab.training.chances import chances_of
 from unitylab.training.networks.actor import Actor
 from unitylab.training.networks.body import Body
-from unitylab.training.networks.shortcut import Shortcut
+from unitylab.training.networks.towers import Outputs, PlainTower, Tower, tower
 from unitylab.training.tensors import to_tensor, to_tensors
 
 Notes = dict[str, Array]  # what a learner needs to know later about each decision
@@ -28,14 +29,17 @@ class ActorPolicy:
         self._memories: dict[str, PerSlot] = {}
         # Other recurrent bodies, such as a critic's, whose memories must keep up with the actor's.
         self.companions: dict[str, Body] = {}
-        self.refresh()
+        self._tower: Tower | None = None
 
     def __call__(self, decisions: DecisionSteps) -> ActionTuple:
         return self.decide(decisions)[0]
 
     def refresh(self) -> None:
         """Call this whenever the user may have changed the actor's layers."""
-        self._shortcut = Shortcut(self.actor)
+        self._tower = None
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "_tower": None}  # a copied one would not follow the copied actor
 
     def forget(self) -> None:
         self._memories.clear()
@@ -46,11 +50,8 @@ class ActorPolicy:
         if not rows:
             return actions, notes
         frames = frames_of(decisions, self.actor.spec)
-        if rows <= self._shortcut.most_rows:
-            mean, log_std, branches = self._shortcut.distribution(frames)
-        else:
-            mean, log_std, branches = self._distribution(frames, decisions, notes)
-
+        outputs = self._outputs(frames, decisions, notes)
+        mean, log_std, branches = chances_of(self.actor, outputs, frames.mask)
         if mean is not None and log_std is not None:
             raw = mean
             if not self._deterministic:
@@ -64,20 +65,18 @@ class ActorPolicy:
             actions.discrete[:, index] = scores.argmax(axis=1)
         return actions, notes
 
-    def _distribution(
-        self, frames: Frames, decisions: DecisionSteps, notes: Notes
-    ) -> tuple[Array | None, Array | None, list[Array]]:
-        actor = self.actor
+    def _outputs(self, frames: Frames, decisions: DecisionSteps, notes: Notes) -> Outputs:
+        if self._tower is None:
+            self._tower = tower(self.actor.senses, self.actor.body, self.actor.heads())
+        if isinstance(self._tower, PlainTower):
+            return self._tower.forward(frames.sensors)[0]
         with torch.inference_mode():
-            inputs = actor.senses(to_tensors(frames.sensors, self._device))
+            inputs = self.actor.senses(to_tensors(frames.sensors, self._device))
             for name, body in self.companions.items():
                 self._think(name, body, inputs, decisions, notes)
-            features = self._think("memory", actor.body, inputs, decisions, notes)
-            mean, log_std, branches = actor.distribution(features, to_tensor(frames.mask, self._device))
-        arrays = [branch.numpy(force=True) for branch in branches]
-        if mean is None or log_std is None:
-            return None, None, arrays
-        return mean.numpy(force=True), log_std.numpy(force=True), arrays
+            features = self._think("memory", self.actor.body, inputs, decisions, notes)
+            heads = self.actor.heads().items()
+            return {name: head(features).numpy(force=True) for name, head in heads if head is not None}
 
     def _think(
         self, name: str, body: Body, inputs: list[Tensor], decisions: DecisionSteps, notes: Notes

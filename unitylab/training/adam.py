@@ -7,14 +7,13 @@ however many layers there are, and it refuses a step that would spoil the weight
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from unitylab.data.errors import TrainingError
-from unitylab.training.threads import both
 
 _ADAM: dict[str, Any] = {
     "beta1": 0.9,
@@ -24,8 +23,6 @@ _ADAM: dict[str, Any] = {
     "amsgrad": False,
     "maximize": False,
 }
-
-Loss = Callable[[], Tensor]
 
 
 class Adam:
@@ -40,42 +37,39 @@ class Adam:
             [part.view_as(like) for part, like in zip(whole.split(sizes), self._parameters, strict=True)]
             for whole in flat
         )
+        self._gradient_of = dict(zip(self._parameters, self._gradients, strict=True))
         self._steps = 0
 
     def minimize(self, loss: Tensor, learning_rate: float) -> None:
         """Take one step down the gradient of `loss`."""
-        self._step(*self._slopes(loss), learning_rate)
+        self.trace_back([loss], None, self._parameters)
+        self.step(loss.item(), learning_rate)
 
-    def minimize_both(self, first: Loss, second: Loss, learning_rate: float, *, at_once: bool) -> None:
-        """The step for the sum of two losses that share no parameter. `at_once` takes a thread for each."""
-        if not at_once:
-            return self.minimize(first() + second(), learning_rate)
-        (loss, parts), (other_loss, others) = both(
-            lambda: self._slopes(first()), lambda: self._slopes(second())
-        )
-        merged = [other if part is None else part for part, other in zip(parts, others, strict=True)]
-        return self._step(loss + other_loss, merged, learning_rate)
-
-    def _slopes(self, loss: Tensor) -> tuple[float, Sequence[Tensor | None]]:
-        """The loss, and its gradient for each parameter; None for one that has no effect on it."""
-        return loss.item(), torch.autograd.grad(loss, self._parameters, allow_unused=True)
-
-    def _step(self, loss: float, parts: Sequence[Tensor | None], learning_rate: float) -> None:
+    def trace_back(
+        self, outputs: list[Tensor], slopes: list[Tensor] | None, parameters: Sequence[Tensor]
+    ) -> None:
+        """Let autograd fill in these parameters' gradients, given the loss's slope for each output."""
+        parts = torch.autograd.grad(outputs, parameters, slopes, allow_unused=True, materialize_grads=True)
         with torch.no_grad():
-            found = [
-                torch.zeros_like(like) if part is None else part
-                for part, like in zip(parts, self._gradients, strict=True)
-            ]
-            torch._foreach_copy_(self._gradients, found)
-            if not math.isfinite(loss + self._gradient.dot(self._gradient).item()):
-                raise TrainingError(
-                    f"The {self._name} loss ({loss:.3g}) or its gradient is not finite, so the step "
-                    "was not taken and the last good weights are kept. The usual causes are huge rewards, "
-                    "huge observations without normalize=True, and too high a learning_rate."
-                )
-            self._steps += 1
-            steps = [self._gradient.new_full((), self._steps)] * len(parts)
-            # What torch.optim.Adam(fused=True) calls, without the optimiser's own cost around it.
+            torch._foreach_copy_([self.gradient_of(parameter) for parameter in parameters], list(parts))
+
+    def gradient_of(self, parameter: Tensor) -> Tensor:
+        """Where `step` will look for it. A parameter that was not given at the start gets a spare place."""
+        if parameter not in self._gradient_of:
+            return torch.empty_like(parameter)
+        return self._gradient_of[parameter]
+
+    def step(self, loss: float, learning_rate: float) -> None:
+        """Go down the gradients that have been filled in."""
+        if not math.isfinite(loss + self._gradient.dot(self._gradient).item()):
+            raise TrainingError(
+                f"The {self._name} loss ({loss:.3g}) or its gradient is not finite, so the step "
+                "was not taken and the last good weights are kept. The usual causes are huge rewards, "
+                "huge observations without normalize=True, and too high a learning_rate."
+            )
+        self._steps += 1
+        steps = [self._gradient.new_full((), self._steps)] * len(self._parameters)
+        with torch.no_grad():  # what torch.optim.Adam(fused=True) calls, without its own cost around that
             torch._fused_adam_(
                 self._parameters,
                 self._gradients,

@@ -3,20 +3,29 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 
-from unitylab.data.columns import Array
+from unitylab.data.columns import Array, take
 from unitylab.data.extras import import_extra
 from unitylab.data.summary import Summarised, Summary
 from unitylab.data.text import counted
 from unitylab.data.transitions import Trajectories, Transitions
-from unitylab.training.minibatches import Minibatch
-from unitylab.training.networks.body import Body
-from unitylab.training.networks.layers import Senses
-from unitylab.training.tensors import to_tensor
+
+
+class Experience(NamedTuple):
+    """Some rows of a `Batch`: what was seen, what was done, and how it turned out."""
+
+    sensors: list[Array]
+    forbidden: Array
+    memories: dict[str, Array]
+    raw_actions: Array | None
+    discrete_actions: Array
+    log_probs: Array
+    advantages: Array  # (rows, 1)
+    values: Array
+    returns: Array
 
 
 @dataclass(eq=False, repr=False)
@@ -47,6 +56,26 @@ class Batch(Summarised):
     def __len__(self) -> int:
         return len(self.trajectories)
 
+    def _experience(self, rows: Array) -> Experience:
+        runs, notes = self.trajectories, self.notes
+        frames = runs.frame_of[rows]
+        return Experience(
+            [sensor.take(frames, 0) for sensor in runs.frames.sensors],
+            runs.frames.mask.take(frames, 0),
+            {name: column.take(rows, 0) for name, column in notes.items() if name.endswith("memory")},
+            notes["raw"].take(rows, 0) if "raw" in notes else None,
+            *take(
+                [
+                    runs.moves.actions.discrete,
+                    self.log_probs,
+                    self.advantages[:, None],
+                    self.values,
+                    self.returns,
+                ],
+                rows,
+            ),
+        )
+
     def to_frame(self) -> Any:
         """A pandas table with one row per transition."""
         moves = self.trajectories.moves
@@ -68,29 +97,6 @@ class Batch(Summarised):
             )
             facts[signal] = f"mean reward {reward:.3g}, value {value:.3g}, return {target:.3g}"
         return Summary(f"Batch of {counted(len(self), 'transition')}", facts)
-
-
-class Experience:
-    """One minibatch of a `Batch`, as tensors."""
-
-    def __init__(self, batch: Batch, minibatch: Minibatch, senses: Senses, device: torch.device) -> None:
-        def picked(column: Array, rows: Array = minibatch.rows) -> torch.Tensor:
-            return to_tensor(column.take(rows, 0), device)
-
-        runs, notes = batch.trajectories, batch.notes
-        frames = runs.frame_of[minibatch.rows]
-        self.inputs = senses([picked(sensor, frames) for sensor in runs.frames.sensors])
-        self.forbidden = picked(runs.frames.mask, frames)
-        self.raw_actions = picked(notes["raw"]) if "raw" in notes else None
-        self.discrete_actions = picked(runs.moves.actions.discrete)
-        self.log_probs, self.advantages = picked(batch.log_probs), picked(batch.advantages[:, None])
-        self.values, self.returns = picked(batch.values), picked(batch.returns)
-        self._memories = {name: picked(column) for name, column in notes.items() if name.endswith("memory")}
-        self._lengths = minibatch.lengths
-
-    def through(self, body: Body, memory: str) -> torch.Tensor:
-        """The features that `body` now finds. A recurrent one starts from the memories of that name."""
-        return body(self.inputs, self._memories.get(memory), self._lengths)[0]
 
 
 @dataclass(frozen=True, repr=False)

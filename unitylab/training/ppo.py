@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import mse_loss
 
 from unitylab.data.columns import Array, take
 from unitylab.data.errors import TrainingError, UsageError
@@ -17,23 +16,25 @@ from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.jobs import Job, run
 from unitylab.training.acting import Notes
 from unitylab.training.adam import Adam
-from unitylab.training.batch import Batch, Experience, Update
+from unitylab.training.batch import Batch, Update
+from unitylab.training.chances import Chances, chances_of
 from unitylab.training.cloning import Cloning
 from unitylab.training.curriculum import Curriculum
 from unitylab.training.defaults import ppo_defaults
 from unitylab.training.demos import Demos
 from unitylab.training.learner import Learner
 from unitylab.training.loop import collecting
+from unitylab.training.losses import policy_loss, value_loss
 from unitylab.training.minibatches import Minibatch, chunks, deal
-from unitylab.training.networks.actor import Distribution
 from unitylab.training.networks.body import Body
 from unitylab.training.networks.critic import ValueHeads
+from unitylab.training.networks.towers import Outputs, Tower, tower
 from unitylab.training.returns import chopped, generalized_advantages
 from unitylab.training.rewards.signal import RewardSignal
 from unitylab.training.schedules import Settling, scheduled
 from unitylab.training.settings import Network, PPOHyperparameters
 from unitylab.training.tensors import seeded, to_tensor, to_tensors
-from unitylab.training.threads import has_spare_thread, threads_for
+from unitylab.training.threads import for_each, threads_for
 
 _LARGE = 2**23  # rows × weights in a minibatch
 
@@ -116,11 +117,12 @@ class PPO(Learner):
                 self._minibatches += deal(
                     batch.trajectories.lengths, settings.batch_size, self.network.memory, self._rng
                 )
+        towers = self._towers()
         while self._minibatches:
             yield 0.0
             minibatch = self._minibatches.pop()
             try:
-                self._scoreboard.note(self._gradient_step(batch, minibatch))
+                self._scoreboard.note(self._gradient_step(batch, minibatch, towers))
                 self._scoreboard.note(self.rewards.update(batch.trajectories, minibatch.rows))
             except TrainingError:
                 self._batch, self._minibatches = None, []  # it would only fail again
@@ -150,50 +152,58 @@ class PPO(Learner):
         self._batch = Batch(runs, self.rewards.names, rewards, values, values + advantages, log_probs, notes)
         return self._batch
 
-    def _gradient_step(self, batch: Batch, minibatch: Minibatch) -> dict[str, float]:
+    def _gradient_step(
+        self, batch: Batch, minibatch: Minibatch, towers: dict[str, Tower]
+    ) -> dict[str, float]:
+        """Forwards through each network, from its losses back to its weights, and one step of Adam."""
         settings, progress = self.hyperparameters, self._progress
-        learning_rate = self._learning_rate() * self._settling.factor
-        epsilon = scheduled(settings.epsilon_schedule, settings.epsilon, 0.1, progress)
-        beta = scheduled(settings.beta_schedule, settings.beta, 1e-5, progress)
-        old = Experience(batch, minibatch, self.actor.senses, self.device)
         figures = dict.fromkeys(["loss/policy", "loss/value", "entropy", "clip_fraction"], 0.0)
+        figures["learning_rate"] = self._learning_rate() * self._settling.factor
+        figures["epsilon"] = epsilon = scheduled(settings.epsilon_schedule, settings.epsilon, 0.1, progress)
+        figures["beta"] = beta = scheduled(settings.beta_schedule, settings.beta, 1e-5, progress)
+        old = batch._experience(minibatch.rows)
 
-        def actor_loss(features: Tensor) -> Tensor:
-            """Make good actions likelier, but gain nothing from moving a ratio further than epsilon."""
-            policy = self.actor.distribution(features, old.forbidden)
-            ratios = (policy.log_prob(old.raw_actions, old.discrete_actions) - old.log_probs).exp()
-            # The paper's min(ratio × A, clip(ratio, 1 - ε, 1 + ε) × A) is ratio × A, up to A + ε |A|.
-            limits = old.advantages.add(old.advantages.abs(), alpha=epsilon)
-            gain, entropy = (ratios * old.advantages).clamp(max=limits).mean(), policy.entropy()
-            figures["loss/policy"], figures["entropy"] = -gain.item(), entropy.item()
-            figures["clip_fraction"] = _share(abs(ratios.numpy(force=True) - 1) > epsilon)
-            return (-self._settling.factor * gain).sub(entropy, alpha=beta)
+        def actor_slopes(outputs: Outputs) -> Outputs:
+            policy = chances_of(self.actor, outputs, old.forbidden)
+            ratios = np.exp(policy.log_probs(old.raw_actions, old.discrete_actions) - old.log_probs)
+            figures["loss/policy"], slopes = policy_loss(ratios, old.advantages, epsilon)
+            figures["entropy"] = policy.entropy()
+            figures["clip_fraction"] = np.count_nonzero(abs(ratios - 1) > epsilon) / ratios.size
+            weights = (
+                self._settling.factor * slopes * ratios
+            )  # a ratio is its own slope by the log-probability
+            return policy.slopes(old.raw_actions, old.discrete_actions, weights, beta)
 
-        def critic_loss(features: Tensor) -> Tensor:
-            """Move the values towards the returns. With `clip_values`, going beyond epsilon earns nothing."""
-            values = self._value_heads(features)
-            errors = mse_loss(values, old.returns, reduction="none")
-            if settings.clip_values:
-                clipped = values.detach().clamp(old.values - epsilon, old.values + epsilon)
-                errors = errors.clamp(min=mse_loss(clipped, old.returns, reduction="none"))
-            error = errors.mean()
-            figures["loss/value"] = error.item()
-            return 0.5 * error
+        def critic_slopes(outputs: Outputs) -> Outputs:
+            reach = epsilon if settings.clip_values else None
+            figures["loss/value"], slopes = value_loss(outputs["values"], old.returns, old.values, reach)
+            return {"values": 0.5 * slopes}
 
-        if settings.shared_critic:
-            features = old.through(self.actor.body, "memory")
-            self._optimizer.minimize(actor_loss(features) + critic_loss(features), learning_rate)
-        else:
-            self._optimizer.minimize_both(
-                lambda: actor_loss(old.through(self.actor.body, "memory")),
-                lambda: critic_loss(old.through(self._critic_body, "critic_memory")),
-                learning_rate,
-                at_once=self._is_worth_two_threads(len(minibatch.rows)),
+        def find_gradients(memory: str) -> None:
+            outputs, backward = towers[memory].forward(
+                old.sensors, old.memories.get(memory), minibatch.lengths
             )
-        return figures | {"learning_rate": learning_rate, "epsilon": epsilon, "beta": beta}
+            with np.errstate(all="ignore"):  # the optimiser reports what is not finite
+                slopes = actor_slopes(outputs) if memory == "memory" else {}
+                slopes |= critic_slopes(outputs) if "values" in outputs else {}
+            backward(slopes, self._optimizer)
+            if self.actor.log_std is not None and "log_std" in slopes:
+                self._optimizer.gradient_of(self.actor.log_std).copy_(torch.from_numpy(slopes["log_std"]))
 
-    def _is_worth_two_threads(self, rows: int) -> bool:
-        return rows * self._optimizer.size >= _LARGE and self.device.type == "cpu" and has_spare_thread()
+        is_large = len(minibatch.rows) * self._optimizer.size >= _LARGE and self.device.type == "cpu"
+        for_each(find_gradients, list(towers), side_by_side=is_large)
+        self._optimizer.step(figures["loss/policy"] + figures["loss/value"], figures["learning_rate"])
+        return figures
+
+    def _towers(self) -> dict[str, Tower]:
+        """The networks to be trained, each under the name of its memory."""
+        actor, values = self.actor, {"values": self._value_heads.layer}
+        if self.hyperparameters.shared_critic:
+            return {"memory": tower(actor.senses, actor.body, actor.heads() | values)}
+        return {
+            "memory": tower(actor.senses, actor.body, actor.heads()),
+            "critic_memory": tower(actor.senses, self._critic_body, values),
+        }
 
     def _values(self, runs: Trajectories, notes: Notes) -> tuple[Array, Array]:
         """The critic's estimates before and after each transition, (transitions, signals) each."""
@@ -231,15 +241,6 @@ class PPO(Learner):
 
 
 def _log_probs_when_taken(runs: Trajectories, notes: Notes) -> Array:
-    noted = {name: torch.from_numpy(values) for name, values in notes.items()}
-    discrete = torch.from_numpy(runs.moves.actions.discrete)
-    branches = [noted[f"branch{index}"] for index in range(discrete.shape[1])]
-    return (
-        Distribution(noted.get("mean"), noted.get("log_std"), branches)
-        .log_prob(noted.get("raw"), discrete)
-        .numpy()
-    )
-
-
-def _share(truths: Array) -> float:
-    return np.count_nonzero(truths) / truths.size
+    discrete = runs.moves.actions.discrete
+    branches = [notes[f"branch{index}"] for index in range(discrete.shape[1])]
+    return Chances(notes.get("mean"), notes.get("log_std"), branches).log_probs(notes.get("raw"), discrete)

@@ -39,15 +39,16 @@ def threads_for(*specs: BehaviorSpec) -> Iterator[None]:
             torch.set_num_threads(before)
 
 
-def has_spare_thread() -> bool:
-    """Whether `threads_for` has set aside threads that the user allowed torch."""
-    return bool(_thread_counts) and _thread_counts[0] > 1
-
-
-def both(first: Callable[[], T], second: Callable[[], T]) -> tuple[T, T]:
-    """The results of two independent calls, made at the same time."""
-    beside = _second_thread(os.getpid()).submit(second)
-    return first(), beside.result()
+def for_each(work: Callable[[T], None], items: list[T], side_by_side: bool) -> None:
+    """Independent pieces of work. `side_by_side` uses one of the threads that `threads_for` set aside."""
+    spare = side_by_side and _thread_counts and _thread_counts[0] > 1
+    beside = _second_thread(os.getpid()).submit(work, items.pop()) if spare and len(items) > 1 else None
+    try:
+        for item in items:
+            work(item)
+    finally:
+        if beside:
+            beside.result()
 
 
 @functools.cache

@@ -16,7 +16,7 @@ from unitylab.training.networks.layers import Senses, linear
 from unitylab.training.settings import Network
 
 FORBIDDEN = -1e8  # finite, so that a fully masked row gives no NaN
-_LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 RAW_RANGE = 3.0  # raw actions from -3 to 3 span the environment's -1 to 1
 
 
@@ -35,7 +35,7 @@ class Distribution(NamedTuple):
         if raw is not None and self.mean is not None and self.log_std is not None:
             deviations = (raw - self.mean) / self.log_std.exp()
             # -½ deviation² - ln σ - ln √2π
-            parts.insert(0, (-_LOG_ROOT_TWO_PI - self.log_std).addcmul(deviations, deviations, value=-0.5))
+            parts.insert(0, (-LOG_ROOT_TWO_PI - self.log_std).addcmul(deviations, deviations, value=-0.5))
         return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
 
     def sample_raw(self, rng: np.random.Generator) -> Tensor:
@@ -48,7 +48,7 @@ class Distribution(NamedTuple):
         """Averaged over rows: the mean over continuous actions plus the sum over branches."""
         parts = [-(branch.exp() * branch).sum(1).mean() for branch in self.branches]
         if self.log_std is not None:
-            parts.append(self.log_std.mean() + (0.5 + _LOG_ROOT_TWO_PI))
+            parts.append(self.log_std.mean() + (0.5 + LOG_ROOT_TWO_PI))
         return sum(parts[1:], parts[0])
 
 
@@ -71,6 +71,9 @@ class Actor(nn.Module):
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
+
+    def heads(self) -> dict[str, nn.Module | None]:
+        return {"mean": self.mean, "logits": self.logits}
 
     def distribution(self, features: Tensor, forbidden: Tensor) -> Distribution:
         branches = []

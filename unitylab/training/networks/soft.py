@@ -30,6 +30,9 @@ class SoftActor(Actor):
         self.log_std = None
         self.spread = linear(self.body.size, continuous, gain=0.2) if continuous else None
 
+    def heads(self) -> dict[str, nn.Module | None]:
+        return {**super().heads(), "spread": self.spread}
+
     def distribution(self, features: Tensor, forbidden: Tensor) -> Distribution:
         plain = super().distribution(features, forbidden)
         return (

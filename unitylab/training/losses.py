@@ -1,0 +1,41 @@
+"""PPO's two losses, as pure functions of arrays.
+
+Each returns its value and its slope, which is how much the loss rises with each of its first argument's
+numbers. Autograd would find the same slopes, as the tests check, but on a small network it would take as
+long again as the rest of the step.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from unitylab.data.columns import Array
+
+
+def policy_loss(ratios: Array, advantages: Array, epsilon: float) -> tuple[float, Array]:
+    """Make good actions likelier, but gain nothing from moving a ratio further than epsilon.
+
+    ratios: (rows, parts of the action), each part's probability now ÷ its probability when it was taken.
+    advantages: (rows, 1)
+    """
+    gains = ratios * advantages
+    clipped_gains = _clipped(ratios, 1 - epsilon, 1 + epsilon) * advantages
+    loss = -np.minimum(gains, clipped_gains).sum() / gains.size
+    # Where the clipped gain is the smaller, the loss is flat. That is all that clipping does.
+    return float(loss), (gains <= clipped_gains) * advantages / -gains.size
+
+
+def value_loss(values: Array, returns: Array, old_values: Array, reach: float | None) -> tuple[float, Array]:
+    """Move the values towards the returns. With `reach`, gain nothing from moving one further than that.
+
+    values, returns, old_values: (rows, signals)
+    """
+    errors = values - returns
+    squares = worst = errors**2
+    if reach is not None:
+        worst = np.maximum(squares, (_clipped(values, old_values - reach, old_values + reach) - returns) ** 2)
+    return float(worst.sum() / worst.size), (squares >= worst) * errors * (2 / worst.size)
+
+
+def _clipped(values: Array, low: Array | float, high: Array | float) -> Array:
+    return np.minimum(np.maximum(values, low), high)  # np.clip costs several times as much to call

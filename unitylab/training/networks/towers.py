@@ -1,0 +1,127 @@
+"""A body with its heads, run on arrays: forwards to the outputs, and from their slopes back to the weights.
+
+`Tower` works for any network, through torch's modules and autograd. In a small one, those cost more than
+the arithmetic. So where there are only dense layers, `PlainTower` does the same sums directly.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import silu
+
+from unitylab.data.columns import Array
+from unitylab.training.adam import Adam
+from unitylab.training.networks.body import Body
+from unitylab.training.networks.layers import NORMAL_RANGE, Normalizer, Senses
+from unitylab.training.tensors import to_tensor, to_tensors
+
+Outputs = dict[str, Array]  # by the name of the head
+Backward = Callable[[Outputs, Adam], None]  # takes the loss's slope for each output, and fills in gradients
+
+_PLAIN_PARTS = (Senses, Normalizer, Body, nn.Linear, nn.SiLU, nn.Sequential, nn.ModuleDict)
+
+
+def tower(senses: Senses, body: Body, heads: Mapping[str, nn.Module | None]) -> Tower:
+    """The quickest kind that fits. It follows the weights as they learn, but not a change of layers."""
+    present = {name: head for name, head in heads.items() if head is not None}
+    whole = nn.ModuleList([senses, body, *present.values()])
+    parts = list(whole.modules())[1:]
+    layers = [type(layer) for layer in body.layers]
+    is_plain = (
+        layers == [nn.Linear, nn.SiLU] * (len(layers) // 2)
+        and all(type(head) is nn.Linear for head in present.values())
+        and all(type(part) in _PLAIN_PARTS and not _has_hooks(part) for part in parts)
+        and all(part.bias is not None for part in parts if type(part) is nn.Linear)
+        and all(weights.is_cpu and weights.requires_grad for weights in whole.parameters())
+    )
+    return (PlainTower if is_plain else Tower)(senses, body, present)
+
+
+class Tower:
+    def __init__(self, senses: Senses, body: Body, heads: dict[str, nn.Module]) -> None:
+        self._senses, self._body, self._heads = senses, body, heads
+        self._parameters = list(nn.ModuleList([body, *heads.values()]).parameters())
+
+    def forward(
+        self, sensors: list[Array], memory: Array | None = None, lengths: Array | None = None
+    ) -> tuple[Outputs, Backward]:
+        device = self._parameters[0].device
+        inputs = self._senses(to_tensors(sensors, device))
+        features, _ = self._body(inputs, None if memory is None else to_tensor(memory, device), lengths)
+        outputs = {name: head(features) for name, head in self._heads.items()}
+
+        def backward(slopes: Outputs, optimizer: Adam) -> None:
+            seeds = [to_tensor(slopes[name], device) for name in outputs]
+            optimizer.trace_back(list(outputs.values()), seeds, self._parameters)
+
+        return {name: output.numpy(force=True) for name, output in outputs.items()}, backward
+
+
+class PlainTower(Tower):
+    def __init__(self, senses: Senses, body: Body, heads: dict[str, nn.Module]) -> None:
+        super().__init__(senses, body, heads)
+        self._scales = {
+            int(index): (one.get_buffer("mean").numpy(), one.get_buffer("variance").numpy())
+            for index, one in senses.normalizers.items()
+        }
+        self._layers = [_Linear(layer) for layer in list(body.layers)[::2]]
+        self._ends = {name: _Linear(head) for name, head in heads.items()}
+
+    def forward(
+        self, sensors: list[Array], memory: Array | None = None, lengths: Array | None = None
+    ) -> tuple[Outputs, Backward]:
+        vectors = [self._sensed(index, sensors[index]) for index in self._body.widths]
+        features = torch.from_numpy(vectors[0] if len(vectors) == 1 else np.concatenate(vectors, axis=1))
+        passed = []
+        for layer in self._layers:
+            sums = layer.forward(features)
+            passed.append((layer, features, sums))
+            features = silu(sums)
+
+        def backward(slopes: Outputs, optimizer: Adam) -> None:
+            """The chain rule, from the last layer to the first."""
+            shares = []
+            for name, head in self._ends.items():
+                slope = torch.from_numpy(slopes[name])
+                head.fill_gradients(features, slope, optimizer)
+                shares.append(slope.mm(head.weights))
+            slope = sum(shares[1:], shares[0])
+            for layer, inputs, sums in reversed(passed):
+                slope = torch.ops.aten.silu_backward.default(slope, sums)
+                layer.fill_gradients(inputs, slope, optimizer)
+                if layer is not self._layers[0]:
+                    slope = slope.mm(layer.weights)
+
+        return {name: head.forward(features).numpy() for name, head in self._ends.items()}, backward
+
+    def _sensed(self, index: int, values: Array) -> Array:
+        if index not in self._scales:
+            return values.reshape(len(values), -1)
+        mean, variance = self._scales[index]
+        return np.minimum(np.maximum((values - mean) / np.sqrt(variance), -NORMAL_RANGE), NORMAL_RANGE)
+
+
+class _Linear:
+    """An `nn.Linear`'s own memory, out of autograd's sight."""
+
+    def __init__(self, layer: Any) -> None:
+        self._parameters = layer.weight, layer.bias
+        self.weights, self._biases = layer.weight.detach(), layer.bias.detach()
+        self._transposed = self.weights.t()
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.addmm(self._biases, inputs, self._transposed)
+
+    def fill_gradients(self, inputs: Tensor, slope: Tensor, optimizer: Adam) -> None:
+        of_weights, of_biases = map(optimizer.gradient_of, self._parameters)
+        torch.mm(slope.t(), inputs, out=of_weights)
+        torch.sum(slope, 0, out=of_biases)
+
+
+def _has_hooks(part: nn.Module) -> bool:
+    return bool(part._forward_hooks or part._forward_pre_hooks or part._backward_hooks)
