@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from operator import itemgetter, methodcaller
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,10 +20,18 @@ def as_float(sensor: Array) -> Array:
     return np.divide(sensor, 255, dtype=np.float32) if sensor.dtype == np.uint8 else sensor
 
 
+def clipped(values: Array, low: Array | float, high: Array | float) -> Array:
+    return np.minimum(np.maximum(values, low), high)  # np.clip costs several times as much to call
+
+
 def take(columns: T, rows: Rows) -> T:
     """The chosen rows of every array in `columns`."""
     numbered = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"  # then `take` beats indexing
     return _mapped(columns, methodcaller("take", rows, 0) if numbered else itemgetter(rows))
+
+
+def copied(columns: T) -> T:
+    return _mapped(columns, np.ndarray.copy)
 
 
 def _mapped(node: Any, change: Callable[[Array], Array]) -> Any:
@@ -157,3 +165,42 @@ class PerSlot:
 
     def _make_room(self, slots: Array) -> None:
         self._rows = grown(self._rows, max(2 * len(self._rows), int(slots.max()) + 1), self._fill)
+
+
+class Latest(Generic[T]):
+    """The latest row of some columns for each agent slot.
+
+    Often the same agents are written, read and written again. Their rows then pass through as they are, so
+    nobody may change what is given to `put` or what `take` returns.
+    """
+
+    def __init__(self) -> None:
+        self._table: Any = None
+        self._rows = 0
+        self._newest: tuple[Array, T] | None = None  # not in the table yet
+
+    def put(self, slots: Array, columns: T) -> None:
+        if not self._is_newest(slots):
+            self._file_newest()
+        self._newest = slots, columns
+
+    def take(self, slots: Array) -> T:
+        """Every slot must have been `put`."""
+        if self._newest and self._is_newest(slots):
+            return self._newest[1]
+        self._file_newest()
+        return take(self._table, slots)
+
+    def _is_newest(self, slots: Array) -> bool:
+        return self._newest is not None and slots.tobytes() == self._newest[0].tobytes()
+
+    def _file_newest(self) -> None:
+        if self._newest is None:
+            return
+        (slots, columns), self._newest = self._newest, None
+        if (needed := max(slots.tolist(), default=0) + 1) > self._rows:
+            self._rows = max(needed, 2 * self._rows)
+            self._table = resized(
+                take(columns, slots[:0]) if self._table is None else self._table, self._rows
+            )
+        self._table = _put(self._table, slots, columns, self._rows)

@@ -16,7 +16,7 @@ import numpy as np
 
 from unitylab.data.actions import ActionTuple
 from unitylab.data.agents import DECIDING, FINISHED, INTERRUPTED, NOT_ENDED, WAITING, AgentColumns
-from unitylab.data.columns import Array, grown, join, put, resized, take
+from unitylab.data.columns import Array, Latest, copied, grown, join, take
 from unitylab.data.errors import SimulationError
 from unitylab.data.frames import Frames
 from unitylab.data.specs import BehaviorSpec
@@ -65,7 +65,7 @@ class _Arrival(NamedTuple):
     """A step's decisions, or its terminals."""
 
     report: DecisionSteps | TerminalSteps
-    frames: Frames
+    frames: Frames  # a copy, since the user may change the report
     slots: Array
     acted: Array  # the rows of agents that were given an action
 
@@ -77,7 +77,7 @@ class _Arrival(NamedTuple):
         else:
             terminated, interrupted = np.zeros(len(rows), bool), np.zeros(len(rows), bool)
         return _Outcome(
-            take(self.frames, rows),
+            self.frames if len(rows) == len(self.slots) else take(self.frames, rows),
             report.reward[rows],
             take(report.terms, rows),
             report.group_reward[rows],
@@ -108,14 +108,12 @@ class Ledger:
         self._deciding = _NOBODY
         self._deciding_ids = b""
         # One row per slot.
-        self._frames: Frames | None = None
-        self._actions = self.spec.action_spec.empty_action(0)
+        self._frames, self._actions = Latest[Frames](), Latest[ActionTuple]()
         self._rows = _SlotRows()
 
     def answer(self, actions: ActionTuple) -> None:
         """Note the actions sent to the deciding agents."""
-        self._actions.continuous[self._deciding] = actions.continuous
-        self._actions.discrete[self._deciding] = actions.discrete
+        self._actions.put(self._deciding, copied(actions))
         self._rows.status[self._deciding] = WAITING
 
     def record(self, decisions: DecisionSteps, terminals: TerminalSteps) -> BehaviorSteps:
@@ -130,7 +128,7 @@ class Ledger:
         transitions = self._complete([arrival for arrival in arrivals if len(arrival.acted)])
         for arrival in arrivals:
             self.term_names |= dict.fromkeys(arrival.report.terms)
-            self._keep(arrival.slots, arrival.frames)
+            self._frames.put(arrival.slots, arrival.frames)
         if ending:
             slots = ending.slots[ending.acted]
             self._rows.last_return[slots] = self._rows.earned[slots]
@@ -187,9 +185,9 @@ class Ledger:
 
     def latest_frame(self, agent_id: int | None) -> Frames | None:
         """What an agent last saw, as a batch of one."""
-        if agent_id is None or agent_id not in self._slot_of or self._frames is None:
+        if agent_id is None or agent_id not in self._slot_of:
             return None
-        return take(self._frames, np.array([self._slot_of[agent_id]]))
+        return self._frames.take(np.array([self._slot_of[agent_id]]))
 
     def _arrival_of_terminals(self, terminals: TerminalSteps) -> _Arrival:
         slots = self._slots(terminals.agent_id)
@@ -199,7 +197,7 @@ class Ledger:
         status = np.where(terminals.interrupted, INTERRUPTED, FINISHED)
         self._rows.status[slots] = self._rows.ended_as[slots] = status
         self._rows.ended_at[slots] = self._clock
-        return _Arrival(terminals, frames, slots, acted.nonzero()[0])
+        return _Arrival(terminals, copied(frames), slots, acted.nonzero()[0])
 
     def _arrival_of_decisions(self, decisions: DecisionSteps) -> _Arrival:
         ids = decisions.agent_id.tobytes()
@@ -211,20 +209,19 @@ class Ledger:
         decisions.first, decisions.slot = ~acted, slots.copy()
         self._rows.status[slots] = DECIDING
         self._deciding, self._deciding_ids = slots, ids
-        return _Arrival(decisions, frames_of(decisions, self.spec), slots, acted.nonzero()[0])
+        return _Arrival(decisions, copied(frames_of(decisions, self.spec)), slots, acted.nonzero()[0])
 
     def _complete(self, arrivals: list[_Arrival]) -> Transitions | None:
         """Pair the rows that have acted with the decisions that they follow."""
         if not arrivals:
             return None
-        assert self._frames is not None
         outcomes = [arrival.outcome() for arrival in arrivals]
         outcome = outcomes[0] if len(outcomes) == 1 else join(outcomes)
         slots = outcome.slot
         transitions = Transitions(
             **vars(outcome),
-            before=take(self._frames, slots),
-            actions=take(self._actions, slots),
+            before=self._frames.take(slots),
+            actions=self._actions.take(slots),
             original_reward=outcome.reward,
             original_terms=outcome.terms,
             episode=self._rows.serial[slots],
@@ -241,13 +238,6 @@ class Ledger:
             self.episodes_started += len(slots)
             self._rows.episode[slots] += 1
             self._rows.step[slots] = self._rows.earned[slots] = 0
-
-    def _keep(self, slots: Array, frames: Frames) -> None:
-        if self._frames is None:
-            self._frames = take(frames, _NOBODY)
-        if len(self._frames) < len(self._rows.status):
-            self._frames = resized(self._frames, len(self._rows.status))
-        put(self._frames, slots, frames)
 
     def _slots(self, agent_ids: Array) -> Array:
         ids = agent_ids.tolist()
@@ -278,9 +268,6 @@ class Ledger:
 
     def _grow(self, size: int) -> None:
         self._free[:0] = reversed(range(len(self._rows.status), size))
-        self._actions = ActionTuple(
-            grown(self._actions.continuous, size), grown(self._actions.discrete, size)
-        )
         self._rows = _SlotRows(**{name: grown(column, size) for name, column in vars(self._rows).items()})
 
     def _drop_departed(self) -> None:

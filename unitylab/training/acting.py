@@ -14,6 +14,7 @@ from unitylab.envs.ledger import frames_of
 from unitylab.training.chances import chances_of
 from unitylab.training.networks.actor import Actor
 from unitylab.training.networks.body import Body
+from unitylab.training.networks.layers import outputs_of
 from unitylab.training.networks.towers import Outputs, PlainTower, Tower, tower
 from unitylab.training.tensors import to_tensor, to_tensors
 
@@ -51,12 +52,16 @@ class ActorPolicy:
             return actions, notes
         frames = frames_of(decisions, self.actor.spec)
         outputs = self._outputs(frames, decisions, notes)
-        mean, log_std, branches = chances_of(self.actor, outputs, frames.mask)
+        mean, log_std, branches = chances_of(self._action_spec, outputs, frames.mask)
         if mean is not None and log_std is not None:
             raw = mean
             if not self._deterministic:
                 raw = mean + np.exp(log_std) * self._rng.standard_normal(mean.shape, np.float32)
-            notes["mean"], notes["log_std"], notes["raw"] = mean, log_std + np.zeros_like(mean), raw
+            notes["mean"], notes["log_std"], notes["raw"] = (
+                mean,
+                log_std + np.zeros(mean.shape, np.float32),
+                raw,
+            )
             actions.continuous = self.actor.squash_array(raw)
         for index, scores in enumerate(branches):
             notes[f"branch{index}"] = scores
@@ -75,8 +80,9 @@ class ActorPolicy:
             for name, body in self.companions.items():
                 self._think(name, body, inputs, decisions, notes)
             features = self._think("memory", self.actor.body, inputs, decisions, notes)
-            heads = self.actor.heads().items()
-            return {name: head(features).numpy(force=True) for name, head in heads if head is not None}
+            return {
+                name: one.numpy(force=True) for name, one in outputs_of(self.actor.heads(), features).items()
+            }
 
     def _think(
         self, name: str, body: Body, inputs: list[Tensor], decisions: DecisionSteps, notes: Notes

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unitylab.data.columns import Array
-from unitylab.data.specs import split_branches
-from unitylab.training.networks.actor import FORBIDDEN, LOG_ROOT_TWO_PI, Actor
+from unitylab.data.columns import Array, clipped
+from unitylab.data.specs import ActionSpec, split_branches
+from unitylab.training.networks.actor import FORBIDDEN, LOG_ROOT_TWO_PI
 from unitylab.training.networks.soft import LOG_STD_RANGE
 
 
@@ -59,15 +59,13 @@ class Chances(NamedTuple):
         return slopes
 
 
-def chances_of(actor: Actor, outputs: dict[str, Array], forbidden: Array) -> Chances:
-    """From the outputs of the actor's heads."""
-    log_std = None if actor.log_std is None else actor.log_std.numpy(force=True)
-    if "spread" in outputs:
-        log_std = outputs["spread"].clip(*LOG_STD_RANGE)
+def chances_of(spec: ActionSpec, outputs: dict[str, Array], forbidden: Array) -> Chances:
+    """From the outputs of an actor's heads."""
+    log_std = clipped(outputs["spread"], *LOG_STD_RANGE) if "spread" in outputs else outputs.get("log_std")
     branches = []
     if "logits" in outputs:
         logits = np.where(forbidden, np.float32(FORBIDDEN), outputs["logits"])
-        for part in split_branches(actor.spec.action_spec, logits):
+        for part in split_branches(spec, logits):
             part = part - part.max(1, keepdims=True)  # so that exp cannot overflow
             branches.append(part - np.log(np.exp(part).sum(1, keepdims=True)))
     return Chances(outputs.get("mean"), log_std, branches)

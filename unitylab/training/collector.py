@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from unitylab.data.actions import ActionTuple
-from unitylab.data.columns import PerSlot, take
+from unitylab.data.columns import Latest, PerSlot, take
 from unitylab.data.steps import DecisionSteps
 from unitylab.data.transitions import Transitions
 from unitylab.envs.tape import Tape
-from unitylab.training.acting import ActorPolicy
+from unitylab.training.acting import ActorPolicy, Notes
 
 
 class Collector:
@@ -18,15 +18,13 @@ class Collector:
     def __init__(self, policy: ActorPolicy) -> None:
         self.policy = policy
         self.tape = Tape()
-        self._notes: dict[str, PerSlot] = {}
+        self._notes = Latest[Notes]()
         self._ours = PerSlot(dtype=bool)  # whether the slot's open decision was made here
 
     def act(self, decisions: DecisionSteps) -> ActionTuple:
         actions, notes = self.policy.decide(decisions)
-        for name, values in notes.items():
-            if name not in self._notes:
-                self._notes[name] = PerSlot(values.shape[1:], np.float32)
-            self._notes[name][decisions.slot] = values
+        if notes:
+            self._notes.put(decisions.slot, notes)
         self._ours[decisions.slot] = True
         return actions
 
@@ -37,7 +35,7 @@ class Collector:
             if not ours.any():
                 return None
             batch = take(batch, ours)
-        self.tape.add(batch, {name: values[batch.slot] for name, values in self._notes.items()})
+        self.tape.add(batch, self._notes.take(batch.slot))
         return batch
 
     def mind_the_gap(self) -> None:

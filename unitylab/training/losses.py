@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from unitylab.data.columns import Array
+from unitylab.data.columns import Array, clipped
 
 
 def policy_loss(ratios: Array, advantages: Array, epsilon: float) -> tuple[float, Array]:
@@ -19,10 +19,10 @@ def policy_loss(ratios: Array, advantages: Array, epsilon: float) -> tuple[float
     advantages: (rows, 1)
     """
     gains = ratios * advantages
-    clipped_gains = _clipped(ratios, 1 - epsilon, 1 + epsilon) * advantages
+    clipped_gains = clipped(ratios, 1 - epsilon, 1 + epsilon) * advantages
     loss = -np.minimum(gains, clipped_gains).sum() / gains.size
     # Where the clipped gain is the smaller, the loss is flat. That is all that clipping does.
-    return float(loss), (gains <= clipped_gains) * advantages / -gains.size
+    return float(loss), (gains <= clipped_gains) * (advantages / -gains.size)
 
 
 def value_loss(values: Array, returns: Array, old_values: Array, reach: float | None) -> tuple[float, Array]:
@@ -33,9 +33,5 @@ def value_loss(values: Array, returns: Array, old_values: Array, reach: float | 
     errors = values - returns
     squares = worst = errors**2
     if reach is not None:
-        worst = np.maximum(squares, (_clipped(values, old_values - reach, old_values + reach) - returns) ** 2)
+        worst = np.maximum(squares, (clipped(values, old_values - reach, old_values + reach) - returns) ** 2)
     return float(worst.sum() / worst.size), (squares >= worst) * errors * (2 / worst.size)
-
-
-def _clipped(values: Array, low: Array | float, high: Array | float) -> Array:
-    return np.minimum(np.maximum(values, low), high)  # np.clip costs several times as much to call

@@ -164,7 +164,7 @@ class PPO(Learner):
         old = batch._experience(minibatch.rows)
 
         def actor_slopes(outputs: Outputs) -> Outputs:
-            policy = chances_of(self.actor, outputs, old.forbidden)
+            policy = chances_of(self.spec.action_spec, outputs, old.forbidden)
             ratios = np.exp(policy.log_probs(old.raw_actions, old.discrete_actions) - old.log_probs)
             figures["loss/policy"], slopes = policy_loss(ratios, old.advantages, epsilon)
             figures["entropy"] = policy.entropy()
@@ -187,8 +187,6 @@ class PPO(Learner):
                 slopes = actor_slopes(outputs) if memory == "memory" else {}
                 slopes |= critic_slopes(outputs) if "values" in outputs else {}
             backward(slopes, self._optimizer)
-            if self.actor.log_std is not None and "log_std" in slopes:
-                self._optimizer.gradient_of(self.actor.log_std).copy_(torch.from_numpy(slopes["log_std"]))
 
         is_large = len(minibatch.rows) * self._optimizer.size >= _LARGE and self.device.type == "cpu"
         for_each(find_gradients, list(towers), side_by_side=is_large)

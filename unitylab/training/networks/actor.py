@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from unitylab.data.columns import Array
+from unitylab.data.columns import Array, clipped
 from unitylab.data.specs import BehaviorSpec
 from unitylab.training.networks.body import Body
-from unitylab.training.networks.layers import Senses, linear
+from unitylab.training.networks.layers import Head, Senses, linear
 from unitylab.training.settings import Network
 
 FORBIDDEN = -1e8  # finite, so that a fully masked row gives no NaN
@@ -72,8 +72,8 @@ class Actor(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    def heads(self) -> dict[str, nn.Module | None]:
-        return {"mean": self.mean, "logits": self.logits}
+    def heads(self) -> dict[str, Head | None]:
+        return {"mean": self.mean, "log_std": self.log_std, "logits": self.logits}
 
     def distribution(self, features: Tensor, forbidden: Tensor) -> Distribution:
         branches = []
@@ -88,4 +88,4 @@ class Actor(nn.Module):
         return raw.clamp(-RAW_RANGE, RAW_RANGE) / RAW_RANGE
 
     def squash_array(self, raw: Array) -> Array:
-        return np.minimum(np.maximum(raw, -RAW_RANGE), RAW_RANGE) / RAW_RANGE
+        return clipped(raw, -RAW_RANGE, RAW_RANGE) / RAW_RANGE

@@ -15,7 +15,7 @@ from unitylab.data.specs import BehaviorSpec
 from unitylab.training.networks.actor import Actor, Distribution
 from unitylab.training.networks.body import Body
 from unitylab.training.networks.critic import ValueHeads
-from unitylab.training.networks.layers import dense, linear
+from unitylab.training.networks.layers import Head, dense, linear
 from unitylab.training.settings import Network
 
 LOG_STD_RANGE = (-20, 2)
@@ -30,7 +30,7 @@ class SoftActor(Actor):
         self.log_std = None
         self.spread = linear(self.body.size, continuous, gain=0.2) if continuous else None
 
-    def heads(self) -> dict[str, nn.Module | None]:
+    def heads(self) -> dict[str, Head | None]:
         return {**super().heads(), "spread": self.spread}
 
     def distribution(self, features: Tensor, forbidden: Tensor) -> Distribution:

@@ -11,30 +11,33 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.nn.functional import silu
 
-from unitylab.data.columns import Array
+from unitylab.data.columns import Array, clipped
 from unitylab.training.adam import Adam
 from unitylab.training.networks.body import Body
-from unitylab.training.networks.layers import NORMAL_RANGE, Normalizer, Senses
+from unitylab.training.networks.layers import NORMAL_RANGE, Head, Normalizer, Senses, outputs_of
 from unitylab.training.tensors import to_tensor, to_tensors
 
 Outputs = dict[str, Array]  # by the name of the head
 Backward = Callable[[Outputs, Adam], None]  # takes the loss's slope for each output, and fills in gradients
 
 _PLAIN_PARTS = (Senses, Normalizer, Body, nn.Linear, nn.SiLU, nn.Sequential, nn.ModuleDict)
+_SMALL_PRODUCT = 2**18  # multiplications
+_through_silu = torch.ops.aten.silu_backward.default
 
 
-def tower(senses: Senses, body: Body, heads: Mapping[str, nn.Module | None]) -> Tower:
+def tower(senses: Senses, body: Body, heads: Mapping[str, Head | None]) -> Tower:
     """The quickest kind that fits. It follows the weights as they learn, but not a change of layers."""
     present = {name: head for name, head in heads.items() if head is not None}
-    whole = nn.ModuleList([senses, body, *present.values()])
+    ends = [head for head in present.values() if isinstance(head, nn.Module)]
+    whole = nn.ModuleList([senses, body, *ends])
     parts = list(whole.modules())[1:]
     layers = [type(layer) for layer in body.layers]
     is_plain = (
         layers == [nn.Linear, nn.SiLU] * (len(layers) // 2)
-        and all(type(head) is nn.Linear for head in present.values())
+        and all(type(head) is nn.Linear for head in ends)
         and all(type(part) in _PLAIN_PARTS and not _has_hooks(part) for part in parts)
         and all(part.bias is not None for part in parts if type(part) is nn.Linear)
         and all(weights.is_cpu and weights.requires_grad for weights in whole.parameters())
@@ -43,9 +46,11 @@ def tower(senses: Senses, body: Body, heads: Mapping[str, nn.Module | None]) -> 
 
 
 class Tower:
-    def __init__(self, senses: Senses, body: Body, heads: dict[str, nn.Module]) -> None:
+    def __init__(self, senses: Senses, body: Body, heads: dict[str, Head]) -> None:
         self._senses, self._body, self._heads = senses, body, heads
-        self._parameters = list(nn.ModuleList([body, *heads.values()]).parameters())
+        self._parameters = list(body.parameters())
+        for head in heads.values():
+            self._parameters += [head] if isinstance(head, nn.Parameter) else head.parameters()
 
     def forward(
         self, sensors: list[Array], memory: Array | None = None, lengths: Array | None = None
@@ -53,7 +58,7 @@ class Tower:
         device = self._parameters[0].device
         inputs = self._senses(to_tensors(sensors, device))
         features, _ = self._body(inputs, None if memory is None else to_tensor(memory, device), lengths)
-        outputs = {name: head(features) for name, head in self._heads.items()}
+        outputs = outputs_of(self._heads, features)
 
         def backward(slopes: Outputs, optimizer: Adam) -> None:
             seeds = [to_tensor(slopes[name], device) for name in outputs]
@@ -63,64 +68,80 @@ class Tower:
 
 
 class PlainTower(Tower):
-    def __init__(self, senses: Senses, body: Body, heads: dict[str, nn.Module]) -> None:
+    def __init__(self, senses: Senses, body: Body, heads: dict[str, Head]) -> None:
         super().__init__(senses, body, heads)
         self._scales = {
             int(index): (one.get_buffer("mean").numpy(), one.get_buffer("variance").numpy())
             for index, one in senses.normalizers.items()
         }
         self._layers = [_Linear(layer) for layer in list(body.layers)[::2]]
-        self._ends = {name: _Linear(head) for name, head in heads.items()}
+        self._ends = {name: _Linear(head) for name, head in heads.items() if isinstance(head, nn.Module)}
+        self._shared = {name: head for name, head in heads.items() if isinstance(head, nn.Parameter)}
+        self._shared_values = {name: head.detach().numpy() for name, head in self._shared.items()}
 
     def forward(
         self, sensors: list[Array], memory: Array | None = None, lengths: Array | None = None
     ) -> tuple[Outputs, Backward]:
         vectors = [self._sensed(index, sensors[index]) for index in self._body.widths]
-        features = torch.from_numpy(vectors[0] if len(vectors) == 1 else np.concatenate(vectors, axis=1))
+        features = vectors[0] if len(vectors) == 1 else np.concatenate(vectors, axis=1)
         passed = []
         for layer in self._layers:
-            sums = layer.forward(features)
+            sums = torch.from_numpy(layer.forward(features))
             passed.append((layer, features, sums))
-            features = silu(sums)
+            features = silu(sums).numpy()
 
         def backward(slopes: Outputs, optimizer: Adam) -> None:
             """The chain rule, from the last layer to the first."""
+            for name, parameter in self._shared.items():
+                optimizer.gradient_of(parameter).numpy()[:] = slopes[name]
             shares = []
             for name, head in self._ends.items():
-                slope = torch.from_numpy(slopes[name])
-                head.fill_gradients(features, slope, optimizer)
-                shares.append(slope.mm(head.weights))
+                head.fill_gradients(features, slopes[name], optimizer)
+                shares.append(_product(slopes[name], head.weights))
             slope = sum(shares[1:], shares[0])
             for layer, inputs, sums in reversed(passed):
-                slope = torch.ops.aten.silu_backward.default(slope, sums)
+                slope = _through_silu(torch.from_numpy(slope), sums).numpy()
                 layer.fill_gradients(inputs, slope, optimizer)
                 if layer is not self._layers[0]:
-                    slope = slope.mm(layer.weights)
+                    slope = _product(slope, layer.weights)
 
-        return {name: head.forward(features).numpy() for name, head in self._ends.items()}, backward
+        return {
+            name: head.forward(features) for name, head in self._ends.items()
+        } | self._shared_values, backward
 
     def _sensed(self, index: int, values: Array) -> Array:
         if index not in self._scales:
             return values.reshape(len(values), -1)
         mean, variance = self._scales[index]
-        return np.minimum(np.maximum((values - mean) / np.sqrt(variance), -NORMAL_RANGE), NORMAL_RANGE)
+        return clipped((values - mean) / np.sqrt(variance), -NORMAL_RANGE, NORMAL_RANGE)
 
 
 class _Linear:
-    """An `nn.Linear`'s own memory, out of autograd's sight."""
+    """An `nn.Linear`'s own memory, as arrays."""
 
     def __init__(self, layer: Any) -> None:
         self._parameters = layer.weight, layer.bias
-        self.weights, self._biases = layer.weight.detach(), layer.bias.detach()
-        self._transposed = self.weights.t()
+        self.weights, self._biases = (parameter.detach().numpy() for parameter in self._parameters)
+        self._gradients: list[Array] = []
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        return torch.addmm(self._biases, inputs, self._transposed)
+    def forward(self, inputs: Array) -> Array:
+        sums = _product(inputs, self.weights.T)
+        sums += self._biases
+        return sums
 
-    def fill_gradients(self, inputs: Tensor, slope: Tensor, optimizer: Adam) -> None:
-        of_weights, of_biases = map(optimizer.gradient_of, self._parameters)
-        torch.mm(slope.t(), inputs, out=of_weights)
-        torch.sum(slope, 0, out=of_biases)
+    def fill_gradients(self, inputs: Array, slope: Array, optimizer: Adam) -> None:
+        self._gradients = self._gradients or [optimizer.gradient_of(one).numpy() for one in self._parameters]
+        of_weights, of_biases = self._gradients
+        is_narrow = inputs.shape[1] < 16  # then torch is several times quicker with the product transposed
+        of_weights[:] = _product(inputs.T, slope).T if is_narrow else _product(slope.T, inputs)
+        np.add.reduce(slope, 0, out=of_biases)
+
+
+def _product(left: Array, right: Array) -> Array:
+    """numpy is the cheaper to call. For a large product it would start threads, which torch does not."""
+    if len(left) * right.size <= _SMALL_PRODUCT:
+        return left.dot(right)
+    return torch.from_numpy(left).mm(torch.from_numpy(right)).numpy()
 
 
 def _has_hooks(part: nn.Module) -> bool:
