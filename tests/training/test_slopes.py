@@ -66,8 +66,9 @@ def loss_by_the_book(model, batch, minibatch):
 
 @pytest.mark.parametrize("shared_critic", [False, True])
 @pytest.mark.parametrize("clip_values", [False, True])
+@pytest.mark.parametrize("kind", [PlainTower, Tower])
 @pytest.mark.parametrize("memory", [None, ul.Memory(4, 8)])
-def test_every_gradient_is_autograds(shared_critic, clip_values, memory):
+def test_every_gradient_is_autograds(shared_critic, clip_values, memory, kind):
     settings = {"buffer_size": 256, "batch_size": 64, "learning_rate": 0.02, "beta": 0.1}
     model = ul.PPO(
         ul.open(Hybrid),
@@ -77,8 +78,10 @@ def test_every_gradient_is_autograds(shared_critic, clip_values, memory):
         clip_values=clip_values,
         **settings,
     )
+    if kind is Tower:
+        model.actor.senses.register_forward_hook(lambda *_: None)
     batch, towers, optimizer = model.collect(), model._towers(), model._optimizer
-    assert {type(one) for one in towers.values()} == {Tower if memory else PlainTower}
+    assert {type(one) for one in towers.values()} == {kind}
     clipped = 0
     for minibatch in 2 * deal(batch.trajectories.lengths, 64, memory, np.random.default_rng(0)):
         loss, expected = loss_by_the_book(model, batch, minibatch)

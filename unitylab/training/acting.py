@@ -3,20 +3,15 @@
 from __future__ import annotations
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import Array, PerSlot
-from unitylab.data.frames import Frames
 from unitylab.data.steps import DecisionSteps
 from unitylab.envs.ledger import frames_of
 from unitylab.training.chances import chances_of
 from unitylab.training.networks.actor import Actor
 from unitylab.training.networks.body import Body
-from unitylab.training.networks.layers import outputs_of
-from unitylab.training.networks.towers import Outputs, PlainTower, Tower, tower
-from unitylab.training.tensors import to_tensor, to_tensors
+from unitylab.training.networks.towers import Outputs, Tower, tower
 
 Notes = dict[str, Array]  # what a learner needs to know later about each decision
 
@@ -26,21 +21,21 @@ class ActorPolicy:
 
     def __init__(self, actor: Actor, rng: np.random.Generator, deterministic: bool = False) -> None:
         self.actor, self._rng, self._deterministic = actor, rng, deterministic
-        self._device, self._action_spec = actor.device, actor.spec.action_spec
+        self._action_spec, self._memory_size = actor.spec.action_spec, actor.body.memory_size
         self._memories: dict[str, PerSlot] = {}
         # Other recurrent bodies, such as a critic's, whose memories must keep up with the actor's.
         self.companions: dict[str, Body] = {}
-        self._tower: Tower | None = None
+        self._towers: dict[str, Tower] = {}  # by the name of the memory; made when first needed
 
     def __call__(self, decisions: DecisionSteps) -> ActionTuple:
         return self.decide(decisions)[0]
 
     def refresh(self) -> None:
         """Call this whenever the user may have changed the actor's layers."""
-        self._tower = None
+        self._towers = {}
 
     def __getstate__(self) -> dict[str, object]:
-        return {**vars(self), "_tower": None}  # a copied one would not follow the copied actor
+        return {**vars(self), "_towers": {}}  # copied ones would not follow the copied actor
 
     def forget(self) -> None:
         self._memories.clear()
@@ -51,7 +46,7 @@ class ActorPolicy:
         if not rows:
             return actions, notes
         frames = frames_of(decisions, self.actor.spec)
-        outputs = self._outputs(frames, decisions, notes)
+        outputs = self._outputs(frames.sensors, decisions, notes)
         mean, log_std, branches = chances_of(self._action_spec, outputs, frames.mask)
         if mean is not None and log_std is not None:
             raw = mean
@@ -70,28 +65,18 @@ class ActorPolicy:
             actions.discrete[:, index] = scores.argmax(axis=1)
         return actions, notes
 
-    def _outputs(self, frames: Frames, decisions: DecisionSteps, notes: Notes) -> Outputs:
-        if self._tower is None:
-            self._tower = tower(self.actor.senses, self.actor.body, self.actor.heads())
-        if isinstance(self._tower, PlainTower):
-            return self._tower.forward(frames.sensors)[0]
-        with torch.inference_mode():
-            inputs = self.actor.senses(to_tensors(frames.sensors, self._device))
-            for name, body in self.companions.items():
-                self._think(name, body, inputs, decisions, notes)
-            features = self._think("memory", self.actor.body, inputs, decisions, notes)
-            return {
-                name: one.numpy(force=True) for name, one in outputs_of(self.actor.heads(), features).items()
-            }
-
-    def _think(
-        self, name: str, body: Body, inputs: list[Tensor], decisions: DecisionSteps, notes: Notes
-    ) -> Tensor:
-        if not body.memory_size:
-            return body(inputs)[0]
-        if name not in self._memories:
-            self._memories[name] = PerSlot((body.memory_size,))
-        notes[name] = self._memories[name][decisions.slot] * ~decisions.first[:, None]
-        features, memory = body(inputs, to_tensor(notes[name], self._device))
-        self._memories[name][decisions.slot] = memory.numpy(force=True)
-        return features
+    def _outputs(self, sensors: list[Array], decisions: DecisionSteps, notes: Notes) -> Outputs:
+        if not self._towers:
+            actor = self.actor
+            self._towers = {name: tower(actor.senses, body, {}) for name, body in self.companions.items()}
+            self._towers["memory"] = tower(actor.senses, actor.body, actor.heads())
+        if not self._memory_size:
+            return self._towers["memory"].act(sensors).outputs
+        for name, one in self._towers.items():
+            if name not in self._memories:
+                self._memories[name] = PerSlot((self._memory_size,))
+            notes[name] = self._memories[name][decisions.slot] * ~decisions.first[:, None]
+            outputs, memory, _ = one.act(sensors, notes[name])
+            assert memory is not None
+            self._memories[name][decisions.slot] = memory
+        return outputs  # the actor's, which comes last

@@ -50,8 +50,10 @@ class Adam:
     ) -> None:
         """Let autograd fill in these parameters' gradients, given the loss's slope for each output."""
         parts = torch.autograd.grad(outputs, parameters, slopes, allow_unused=True, materialize_grads=True)
-        with torch.no_grad():
-            torch._foreach_copy_([self.gradient_of(parameter) for parameter in parameters], list(parts))
+        self.fill_in(parameters, parts)
+
+    def fill_in(self, parameters: Sequence[Tensor], gradients: Sequence[Tensor]) -> None:
+        torch._foreach_copy_([self.gradient_of(parameter) for parameter in parameters], list(gradients))
 
     def gradient_of(self, parameter: Tensor) -> Tensor:
         """Where `step` will look for it. A parameter that was not given at the start gets a spare place."""

@@ -180,7 +180,7 @@ class PPO(Learner):
             return {"values": 0.5 * slopes}
 
         def find_gradients(memory: str) -> None:
-            outputs, backward = towers[memory].forward(
+            outputs, _, backward = towers[memory].forward(
                 old.sensors, old.memories.get(memory), minibatch.lengths
             )
             with np.errstate(all="ignore"):  # the optimiser reports what is not finite

@@ -1,13 +1,14 @@
 """A body with its heads, run on arrays: forwards to the outputs, and from their slopes back to the weights.
 
 `Tower` works for any network, through torch's modules and autograd. In a small one, those cost more than
-the arithmetic. So where there are only dense layers, `PlainTower` does the same sums directly.
+the arithmetic. So `PlainTower` does the sums of dense layers directly, where there are no cameras, goals or
+lists of entities.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,14 +19,30 @@ from unitylab.data.columns import Array, clipped
 from unitylab.training.adam import Adam
 from unitylab.training.networks.body import Body
 from unitylab.training.networks.layers import NORMAL_RANGE, Head, Normalizer, Senses, outputs_of
+from unitylab.training.networks.memory import Recurrence
 from unitylab.training.tensors import to_tensor, to_tensors
 
 Outputs = dict[str, Array]  # by the name of the head
-Backward = Callable[[Outputs, Adam], None]  # takes the loss's slope for each output, and fills in gradients
 
-_PLAIN_PARTS = (Senses, Normalizer, Body, nn.Linear, nn.SiLU, nn.Sequential, nn.ModuleDict)
+_PLAIN_PARTS = (
+    Senses,
+    Normalizer,
+    Body,
+    Recurrence,
+    nn.LSTM,
+    nn.Linear,
+    nn.SiLU,
+    nn.Sequential,
+    nn.ModuleDict,
+)
 _SMALL_PRODUCT = 2**18  # multiplications
 _through_silu = torch.ops.aten.silu_backward.default
+
+
+class Pass(NamedTuple):
+    outputs: Outputs
+    memory: Array | None  # the next one
+    backward: Callable[[Outputs, Adam], None]  # takes the loss's slope by each output, and fills in gradients
 
 
 def tower(senses: Senses, body: Body, heads: Mapping[str, Head | None]) -> Tower:
@@ -54,17 +71,26 @@ class Tower:
 
     def forward(
         self, sensors: list[Array], memory: Array | None = None, lengths: Array | None = None
-    ) -> tuple[Outputs, Backward]:
+    ) -> Pass:
+        """`memory` and `lengths` are as for `Body.forward`."""
         device = self._parameters[0].device
         inputs = self._senses(to_tensors(sensors, device))
-        features, _ = self._body(inputs, None if memory is None else to_tensor(memory, device), lengths)
+        features, next_memory = self._body(
+            inputs, None if memory is None else to_tensor(memory, device), lengths
+        )
         outputs = outputs_of(self._heads, features)
 
         def backward(slopes: Outputs, optimizer: Adam) -> None:
             seeds = [to_tensor(slopes[name], device) for name in outputs]
             optimizer.trace_back(list(outputs.values()), seeds, self._parameters)
 
-        return {name: output.numpy(force=True) for name, output in outputs.items()}, backward
+        arrays = {name: output.numpy(force=True) for name, output in outputs.items()}
+        return Pass(arrays, None if next_memory is None else next_memory.numpy(force=True), backward)
+
+    def act(self, sensors: list[Array], memory: Array | None = None) -> Pass:
+        """One step forwards, with no way back."""
+        with torch.inference_mode():
+            return self.forward(sensors, memory)
 
 
 class PlainTower(Tower):
@@ -74,6 +100,7 @@ class PlainTower(Tower):
             int(index): (one.get_buffer("mean").numpy(), one.get_buffer("variance").numpy())
             for index, one in senses.normalizers.items()
         }
+        self._recurrence = body.recurrence
         self._layers = [_Linear(layer) for layer in list(body.layers)[::2]]
         self._ends = {name: _Linear(head) for name, head in heads.items() if isinstance(head, nn.Module)}
         self._shared = {name: head for name, head in heads.items() if isinstance(head, nn.Parameter)}
@@ -81,7 +108,7 @@ class PlainTower(Tower):
 
     def forward(
         self, sensors: list[Array], memory: Array | None = None, lengths: Array | None = None
-    ) -> tuple[Outputs, Backward]:
+    ) -> Pass:
         vectors = [self._sensed(index, sensors[index]) for index in self._body.widths]
         features = vectors[0] if len(vectors) == 1 else np.concatenate(vectors, axis=1)
         passed = []
@@ -89,6 +116,10 @@ class PlainTower(Tower):
             sums = torch.from_numpy(layer.forward(features))
             passed.append((layer, features, sums))
             features = silu(sums).numpy()
+        if recurrence := self._recurrence:  # this part is left to torch
+            entering = torch.from_numpy(features).requires_grad_(torch.is_grad_enabled())
+            leaving, remembered = recurrence(entering, torch.from_numpy(memory), lengths)
+            features, memory = leaving.detach().numpy(), remembered.detach().numpy()
 
         def backward(slopes: Outputs, optimizer: Adam) -> None:
             """The chain rule, from the last layer to the first."""
@@ -99,15 +130,22 @@ class PlainTower(Tower):
                 head.fill_gradients(features, slopes[name], optimizer)
                 shares.append(_product(slopes[name], head.weights))
             slope = sum(shares[1:], shares[0])
+            if recurrence:
+                own = list(recurrence.parameters())
+                *gradients, before = torch.autograd.grad(leaving, [*own, entering], torch.from_numpy(slope))
+                optimizer.fill_in(own, gradients)
+                slope = before.numpy()
             for layer, inputs, sums in reversed(passed):
                 slope = _through_silu(torch.from_numpy(slope), sums).numpy()
                 layer.fill_gradients(inputs, slope, optimizer)
                 if layer is not self._layers[0]:
                     slope = _product(slope, layer.weights)
 
-        return {
-            name: head.forward(features) for name, head in self._ends.items()
-        } | self._shared_values, backward
+        outputs = {name: head.forward(features) for name, head in self._ends.items()}
+        return Pass(outputs | self._shared_values, memory, backward)
+
+    def act(self, sensors: list[Array], memory: Array | None = None) -> Pass:
+        return super().act(sensors, memory) if self._recurrence else self.forward(sensors)
 
     def _sensed(self, index: int, values: Array) -> Array:
         if index not in self._scales:
