@@ -1,8 +1,8 @@
 """PPO's two losses, as pure functions of arrays.
 
 Each returns its value and its slope, which is how much the loss rises with each of its first argument's
-numbers. Autograd would find the same slopes, as the tests check, but on a small network it would take as
-long again as the rest of the step.
+numbers. Autograd would find the same slopes, as the tests check, but on a small network it costs more than
+the arithmetic.
 """
 
 from __future__ import annotations

@@ -33,7 +33,7 @@ from unitylab.training.returns import chopped, generalized_advantages
 from unitylab.training.rewards.signal import RewardSignal
 from unitylab.training.schedules import Settling, scheduled
 from unitylab.training.settings import Network, PPOHyperparameters
-from unitylab.training.tensors import seeded, to_tensor, to_tensors
+from unitylab.training.tensors import seeded
 from unitylab.training.threads import for_each, threads_for
 
 _LARGE = 2**23  # rows × weights in a minibatch
@@ -169,9 +169,7 @@ class PPO(Learner):
             figures["loss/policy"], slopes = policy_loss(ratios, old.advantages, epsilon)
             figures["entropy"] = policy.entropy()
             figures["clip_fraction"] = np.count_nonzero(abs(ratios - 1) > epsilon) / ratios.size
-            weights = (
-                self._settling.factor * slopes * ratios
-            )  # a ratio is its own slope by the log-probability
+            weights = self._settling.factor * slopes * ratios  # the chain rule, back through exp
             return policy.slopes(old.raw_actions, old.discrete_actions, weights, beta)
 
         def critic_slopes(outputs: Outputs) -> Outputs:
@@ -179,12 +177,11 @@ class PPO(Learner):
             figures["loss/value"], slopes = value_loss(outputs["values"], old.returns, old.values, reach)
             return {"values": 0.5 * slopes}
 
-        def find_gradients(memory: str) -> None:
-            outputs, _, backward = towers[memory].forward(
-                old.sensors, old.memories.get(memory), minibatch.lengths
-            )
+        def find_gradients(name: str) -> None:
+            remembered = old.memories.get(name)
+            outputs, _, backward = towers[name].forward(old.sensors, remembered, minibatch.lengths)
             with np.errstate(all="ignore"):  # the optimiser reports what is not finite
-                slopes = actor_slopes(outputs) if memory == "memory" else {}
+                slopes = actor_slopes(outputs) if "mean" in outputs or "logits" in outputs else {}
                 slopes |= critic_slopes(outputs) if "values" in outputs else {}
             backward(slopes, self._optimizer)
 
@@ -205,23 +202,13 @@ class PPO(Learner):
 
     def _values(self, runs: Trajectories, notes: Notes) -> tuple[Array, Array]:
         """The critic's estimates before and after each transition, (transitions, signals) each."""
-        memory = notes.get(self._critic_memory, np.zeros((len(runs), 0), np.float32))
-        values, memory = self._criticize(runs, runs.frame_of, memory)
+        critic = self._towers()[self._critic_memory]
+        values, memory = _criticize(critic, runs, runs.frame_of, notes.get(self._critic_memory))
         last = runs.starts + runs.lengths - 1
         next_values = np.roll(values, -1, axis=0)
-        next_values[last], _ = self._criticize(runs, runs.frame_of[last] + 1, memory[last])
+        memory = None if memory is None else memory[last]
+        next_values[last], _ = _criticize(critic, runs, runs.frame_of[last] + 1, memory)
         return values, next_values
-
-    @torch.no_grad()
-    def _criticize(self, runs: Trajectories, frames: Array, memory: Array) -> tuple[Array, Array]:
-        values, next_memory = np.empty((len(frames), len(self.rewards)), np.float32), memory.copy()
-        for rows in chunks(len(frames)):
-            inputs = self.actor.senses(to_tensors(take(runs.frames.sensors, frames[rows]), self.device))
-            features, remembered = self._critic_body(inputs, to_tensor(memory[rows], self.device))
-            values[rows] = self._value_heads(features).numpy(force=True)
-            if remembered is not None:
-                next_memory[rows] = remembered.numpy(force=True)
-        return values, next_memory
 
     def _values_along(self, inputs: list[Tensor], memory: Tensor, lengths: Array) -> Tensor:
         return self._value_heads(self._critic_body(inputs, memory, lengths)[0])
@@ -236,6 +223,20 @@ class PPO(Learner):
     def _stateful(self) -> dict[str, Any]:
         names = ("critic_body", "value_heads", "optimizer", "settling")
         return {**super()._stateful(), **{name: getattr(self, f"_{name}") for name in names}}
+
+
+def _criticize(
+    critic: Tower, runs: Trajectories, frames: Array, memory: Array | None
+) -> tuple[Array, Array | None]:
+    """The values of these frames, and the critic's memory after each."""
+    values, memories = [], []
+    for rows in chunks(len(frames)):
+        outputs, remembered, _ = critic.act(
+            take(runs.frames.sensors, frames[rows]), None if memory is None else memory[rows]
+        )
+        values.append(outputs["values"])
+        memories += [] if remembered is None else [remembered]
+    return np.concatenate(values), np.concatenate(memories) if memories else None
 
 
 def _log_probs_when_taken(runs: Trajectories, notes: Notes) -> Array:
