@@ -14,7 +14,7 @@ from unitylab.data.columns import Array
 from unitylab.data.specs import ActionSpec, BehaviorSpec, ObservationSpec
 from unitylab.scenes import ball_physics as physics
 from unitylab.scenes.ball_picture import draw_balancing
-from unitylab.scenes.scene import Scene
+from unitylab.scenes.scene import Scene, reading
 from unitylab.scenes.stacks import Stack
 
 START_TILT, START_OFFSET, START_HEIGHT = np.radians(10), 1.5, 4.0
@@ -88,6 +88,7 @@ class Ball3D(Scene):
         turn = 0.8 * (wanted_tilt - tilt) / (physics.TURN_PER_TICK * physics.TICKS_PER_DECISION)
         return np.clip(turn + self.rng.normal(0, 0.25, turn.shape), -1, 1)
 
+    @reading("rotation", "position", "scale")
     def draw(self, canvas: Canvas, agent: SimpleNamespace) -> None:
         draw_balancing(canvas, agent.rotation, agent.position, agent.scale / 2)
 

@@ -52,7 +52,9 @@ class SceneEnvironment(Environment):
         self._ids = np.arange(count, dtype=np.int32)
         self._config: dict[str, float | Sampler] = dict(scene.parameters)
         self._nobody_ended = TerminalSteps.empty(scene.spec)
-        self._drawn_state: list[str] | None = None if self._overrides("draw") else []
+        self._drawn_state: list[str] | None = (
+            getattr(scene.draw, "reads", None) if self._overrides("draw") else []
+        )
         self.add_behavior(self._key, scene.spec)
 
     @property

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,18 @@ from unitylab.data.canvas import Canvas
 from unitylab.data.columns import Array
 from unitylab.data.specs import BehaviorSpec
 from unitylab.scenes.streams import AgentStreams
+
+Draw = TypeVar("Draw")
+
+
+def reading(*names: str) -> Callable[[Draw], Draw]:
+    """Says which arrays a `draw` reads, so that the others need not be kept with every step."""
+
+    def mark(draw: Draw) -> Draw:
+        vars(draw)["reads"] = list(names)
+        return draw
+
+    return mark
 
 
 class Scene(abc.ABC):

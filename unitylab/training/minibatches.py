@@ -33,6 +33,6 @@ def rows_of(starts: Array, lengths: Array) -> Array:
     return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
 
 
-def chunks(total: int, size: int = 1024) -> list[slice]:
+def chunks(total: int, size: int = 512) -> list[slice]:
     """Slices that cover `total` rows, so that a buffer of images never turns into floats all at once."""
     return [slice(start, start + size) for start in range(0, total, size)]

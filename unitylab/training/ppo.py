@@ -202,13 +202,24 @@ class PPO(Learner):
 
     def _values(self, runs: Trajectories, notes: Notes) -> tuple[Array, Array]:
         """The critic's estimates before and after each transition, (transitions, signals) each."""
-        critic = self._towers()[self._critic_memory]
-        values, memory = _criticize(critic, runs, runs.frame_of, notes.get(self._critic_memory))
+        memory = notes.get(self._critic_memory, np.zeros((len(runs), 0), np.float32))
+        values, memory = self._criticize(runs, runs.frame_of, memory)
         last = runs.starts + runs.lengths - 1
         next_values = np.roll(values, -1, axis=0)
-        memory = None if memory is None else memory[last]
-        next_values[last], _ = _criticize(critic, runs, runs.frame_of[last] + 1, memory)
+        next_values[last], _ = self._criticize(runs, runs.frame_of[last] + 1, memory[last])
         return values, next_values
+
+    def _criticize(self, runs: Trajectories, frames: Array, memory: Array) -> tuple[Array, Array]:
+        """The values of these frames, and the critic's memory after each."""
+        critic = self._towers()[self._critic_memory]
+        # Filled in place: small results kept between the large images would fragment the heap.
+        values, next_memory = np.empty((len(frames), len(self.rewards)), np.float32), memory.copy()
+        for rows in chunks(len(frames)):
+            outputs, remembered, _ = critic.act(take(runs.frames.sensors, frames[rows]), memory[rows])
+            values[rows] = outputs["values"]
+            if remembered is not None:
+                next_memory[rows] = remembered
+        return values, next_memory
 
     def _values_along(self, inputs: list[Tensor], memory: Tensor, lengths: Array) -> Tensor:
         return self._value_heads(self._critic_body(inputs, memory, lengths)[0])
@@ -223,20 +234,6 @@ class PPO(Learner):
     def _stateful(self) -> dict[str, Any]:
         names = ("critic_body", "value_heads", "optimizer", "settling")
         return {**super()._stateful(), **{name: getattr(self, f"_{name}") for name in names}}
-
-
-def _criticize(
-    critic: Tower, runs: Trajectories, frames: Array, memory: Array | None
-) -> tuple[Array, Array | None]:
-    """The values of these frames, and the critic's memory after each."""
-    values, memories = [], []
-    for rows in chunks(len(frames)):
-        outputs, remembered, _ = critic.act(
-            take(runs.frames.sensors, frames[rows]), None if memory is None else memory[rows]
-        )
-        values.append(outputs["values"])
-        memories += [] if remembered is None else [remembered]
-    return np.concatenate(values), np.concatenate(memories) if memories else None
 
 
 def _log_probs_when_taken(runs: Trajectories, notes: Notes) -> Array:

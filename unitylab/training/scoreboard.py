@@ -60,7 +60,8 @@ class Scoreboard:
     def follow(self, batch: Transitions) -> list[float]:
         """Add a step's rewards to the episodes that they belong to, and return any final returns."""
         totals = self._running[batch.slot]
-        totals[batch.step == 0] = 0
+        if np.count_nonzero(batch.step) < len(totals):
+            totals[batch.step == 0] = 0
         totals[:, 0] += batch.reward
         totals[:, 1] += batch.original_reward
         ended, returns = batch.ended, []
