@@ -28,7 +28,7 @@ def open(
     """A live environment, already reset once.
 
     `source` is a built-in scene's name, your own `Scene` class, the path of a Unity build, "editor", or
-    "gymnasium:<id>". `agents` is the number of agents in a scene; by default, as many as in Unity's.
+    `"gymnasium:<id>"`. `agents` is the number of agents in a scene; by default, as many as in Unity's.
 
     A Gymnasium task runs one copy for each agent, 8 by default. Other keywords go to `gymnasium.make`.
 
@@ -68,7 +68,7 @@ def _names_a_build(source: str) -> bool:
 
 
 def _open_gymnasium(task_id: str, seed: int, agents: int | None, options: dict[str, Any]) -> Environment:
-    from unitylab.gym import GymEnvironment  # Gymnasium is an extra
+    from unitylab.gym.environment import GymEnvironment  # Gymnasium is an extra
 
     env = GymEnvironment(task_id, agents, seed, options)
     _note_reopening(env, ("gymnasium", task_id, seed, agents, repr(options)))

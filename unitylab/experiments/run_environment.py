@@ -68,7 +68,7 @@ def open_environment(config: Config, port: int | None, log: Path | None) -> Envi
 def _agents(source: str) -> int:
     if source in SCENES:
         return scene_named(source).default_agents
-    from unitylab.gym import DEFAULT_AGENTS
+    from unitylab.gym.environment import DEFAULT_AGENTS
 
     return DEFAULT_AGENTS
 
