@@ -21,6 +21,8 @@ ENV PATH=/opt/python/bin:$PATH
 
 COPY pyproject.toml constraints.txt README.md LICENSE /tmp/source/
 COPY unitylab /tmp/source/unitylab
+COPY tutorials /tmp/source/tutorials
+COPY notebooks /tmp/source/notebooks
 RUN pip install --no-cache-dir --constraint /tmp/source/constraints.txt "/tmp/source[lab,onnx,pandas]" \
     && rm -rf /tmp/source
 
@@ -29,6 +31,7 @@ ARG UID=1000
 RUN useradd --create-home --no-log-init --shell /bin/bash --uid "$UID" student \
     && install --directory --owner student --group student /home/student/builds /home/student/work
 COPY --chown=student:student tutorials /home/student/tutorials
+COPY --chown=student:student notebooks /home/student/notebooks
 VOLUME /home/student/builds
 
 USER student

@@ -1,4 +1,4 @@
-# From this folder: conda env create -f environment.yml && conda activate unitylab && jupyter lab tutorials
+# From this folder: conda env create -f environment.yml && conda activate unitylab && unitylab lab
 name: unitylab
 channels:
   - conda-forge
@@ -13,6 +13,8 @@ dependencies:
   - matplotlib-base>=3.7
   - numba>=0.59
   - numpy>=1.24
+  - onnx>=1.15
+  - onnxruntime>=1.17
   - pillow>=10.0
   - protobuf>=4.22
   - pydantic>=2.5
