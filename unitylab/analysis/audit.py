@@ -22,7 +22,7 @@ from unitylab.data.specs import require_fit
 from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.policies import behavior_for, make_policy
 from unitylab.envs.rollout import rollout
-from unitylab.wire.demo import load_demo
+from unitylab.wire.demo import as_episodes
 
 LONGEST_EPISODE = 1000
 _FEWEST_EPISODES, _ENOUGH_EPISODES = 12, 200
@@ -157,15 +157,12 @@ class _Player:
 
 
 def _demonstrations(reference: Any) -> Episodes | None:
+    """None if the reference is a policy."""
     is_path = isinstance(reference, str) and (reference.endswith(".demo") or Path(reference).is_dir())
-    if is_path or isinstance(reference, os.PathLike):
-        return load_demo(reference)
-    demos = getattr(reference, "episodes", reference)  # from ul.play
-    if not isinstance(demos, Episode | Episodes | list):
-        return None
-    if not demos:
-        raise UsageError("The reference holds no episodes.")
-    return demos if isinstance(demos, Episodes) else Episodes(demos)
+    is_recorded = isinstance(
+        getattr(reference, "episodes", reference), Episode | Episodes | list | os.PathLike
+    )
+    return as_episodes(reference) if is_path or is_recorded else None
 
 
 def _together(groups: Iterable[Episodes]) -> Episodes:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from unitylab.analysis.demos import remarks_on
 from unitylab.data.errors import FileFormatError
+from unitylab.data.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,4 +50,4 @@ def _describe(file: Path) -> bool:
 def _show(title: str, lines: list[str]) -> None:
     # Names come from the file, and a terminal would obey any control characters in them.
     for line in [title, *(f"  {line}" for line in lines)]:
-        print("".join(character if character.isprintable() else "?" for character in line))
+        print(printable(line))

@@ -21,6 +21,8 @@ _ROWS_SHOWN = 40
 
 @dataclass(frozen=True)
 class Agent:
+    """One row of `env.agents`."""
+
     behavior: str
     agent_id: int
     status: Status

@@ -17,6 +17,11 @@ def listed(noun: str, items: Sequence[object], most: int = 12) -> str:
     return f"{noun}{'' if len(items) == 1 else 's'} {', '.join(map(str, items[:most]))}{rest}"
 
 
+def printable(line: str) -> str:
+    """Names come from players and files, and a terminal would obey any control characters in them."""
+    return "".join(character if character.isprintable() else "?" for character in line)
+
+
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     """Columns lined up for a terminal."""
     lines = [list(header), *([str(cell) for cell in row] for row in rows)]

@@ -97,8 +97,9 @@ class Trajectories:
         frames = take(self.frames, slice(self.frame_of[start], self.frame_of[stop - 1] + 2))
         return Trajectories(frames, take(self.moves, slice(start, stop)), lengths[lengths > 0])
 
-    def transitions(self, rows: Rows = slice(None)) -> Transitions:
-        seen, frame = Frames(self.frames.sensors, self.frames.mask), self.frame_of[rows]
+    def transitions(self, rows: Rows = slice(None), keep_snapshots: bool = False) -> Transitions:
+        seen = self.frames if keep_snapshots else Frames(self.frames.sensors, self.frames.mask)
+        frame = self.frame_of[rows]
         return Transitions(
             **vars(take(self.moves, rows)), before=take(seen, frame), after=take(seen, frame + 1)
         )

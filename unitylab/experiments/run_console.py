@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from unitylab.data.errors import UnityLabWarning
+from unitylab.data.text import printable
 
 
 def say(line: str) -> None:
     with contextlib.suppress(BrokenPipeError):  # Ctrl-C also ends a `| tee`, and must not end the saving
-        print(_printable(line), flush=True)
+        print(printable(line), flush=True)
 
 
 @contextlib.contextmanager
@@ -28,13 +29,8 @@ def plain_warnings() -> Iterator[None]:
                 usual(message, category, *place, **more)
             elif str(message) not in said:
                 said.add(str(message))
-                print("Warning:", "\n".join(map(_printable, str(message).splitlines())), file=sys.stderr)
+                print("Warning:", "\n".join(map(printable, str(message).splitlines())), file=sys.stderr)
 
         warnings.simplefilter("always", UnityLabWarning)
         warnings.showwarning = show
         yield
-
-
-def _printable(line: str) -> str:
-    """Names come from players and files, and a terminal would obey any control characters in them."""
-    return "".join(character if character.isprintable() else "?" for character in line)

@@ -18,11 +18,12 @@ from unitylab.envs.environment import Environment
 from unitylab.envs.jobs import Job, run
 from unitylab.training.adam import Adam
 from unitylab.training.cloning import cloning_loss, policy_on
-from unitylab.training.demos import Demos, as_episodes, expert_trajectories
+from unitylab.training.demos import Demos, expert_trajectories
 from unitylab.training.minibatches import Minibatch, deal
 from unitylab.training.model import Model
 from unitylab.training.settings import BCHyperparameters, Network
 from unitylab.training.threads import threads_for
+from unitylab.wire.demo import as_episodes
 
 CLOSE_ENOUGH = 0.2  # a continuous action this near the expert's agrees with it
 _SAMPLES_PER_RECORD = 2048

@@ -15,12 +15,13 @@ from unitylab.data.summary import Summarised, Summary
 from unitylab.data.text import counted
 from unitylab.data.transitions import Trajectories
 from unitylab.training.adam import Adam
-from unitylab.training.demos import Demos, as_episodes, expert_trajectories
+from unitylab.training.demos import Demos, expert_trajectories
 from unitylab.training.minibatches import Minibatch, deal
 from unitylab.training.networks.actor import Actor, Distribution
 from unitylab.training.schedules import scheduled
 from unitylab.training.settings import Count, Memory, NonNegative, Settings
 from unitylab.training.tensors import to_tensor, to_tensors
+from unitylab.wire.demo import as_episodes
 
 
 def policy_on(actor: Actor, runs: Trajectories, minibatch: Minibatch) -> Distribution:

@@ -6,24 +6,11 @@ import os
 
 import numpy as np
 
-from unitylab.data.episodes import Episode, Episodes, trajectories_of
-from unitylab.data.errors import UsageError, warn
+from unitylab.data.episodes import Episodes, trajectories_of
+from unitylab.data.errors import warn
 from unitylab.data.transitions import Trajectories
-from unitylab.wire.demo import load_demo
 
 Demos = Episodes | str | os.PathLike[str]
-
-
-def as_episodes(demos: Demos) -> Episodes:
-    """Episodes, from themselves or from the path of a `.demo` file or folder."""
-    if isinstance(demos, str | os.PathLike):
-        return load_demo(demos)
-    episodes = [demos] if isinstance(demos, Episode) else getattr(demos, "episodes", demos)  # from ul.play
-    if not (isinstance(episodes, Episodes | list) and episodes and isinstance(episodes[0], Episode)):
-        raise UsageError(
-            f"Demonstrations must be at least one episode, or a .demo's path, not {demos!r:.80}."
-        )
-    return episodes if isinstance(episodes, Episodes) else Episodes(episodes)
 
 
 def expert_trajectories(demos: Episodes) -> Trajectories:

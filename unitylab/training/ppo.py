@@ -42,7 +42,8 @@ _LARGE = 2**23  # rows × weights in a minibatch
 class PPO(Learner):
     """Learns from a batch of fresh experience, in steps small enough to trust.
 
-    `rewards=None` means the environment's reward alone. The keywords are those of `PPOHyperparameters`.
+    `rewards=None` means the environment's reward alone. Hyperparameters have ML-Agents' names, such as
+    `learning_rate`, `batch_size` and `buffer_size`. `model.hyperparameters` shows them all.
     """
 
     hyperparameters: PPOHyperparameters

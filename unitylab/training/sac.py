@@ -38,7 +38,8 @@ _REFILL_STEPS = 4096
 class SAC(Learner):
     """Learns from replayed experience, so it needs fewer steps than PPO, and more time for each.
 
-    `rewards=None` means the environment's reward alone. The keywords are those of `SACHyperparameters`.
+    `rewards=None` means the environment's reward alone. Hyperparameters have ML-Agents' names, such as
+    `learning_rate`, `buffer_size` and `steps_per_update`. `model.hyperparameters` shows them all.
     """
 
     hyperparameters: SACHyperparameters

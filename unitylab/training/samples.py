@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from unitylab.data.canvas import Painter
-from unitylab.data.columns import Array, join, take
+from unitylab.data.columns import Array, join
 from unitylab.data.episodes import episode_of
 from unitylab.data.history import History, Sample
 from unitylab.data.specs import BehaviorSpec
@@ -52,7 +52,4 @@ class Sampler:
 
 def _run(runs: Trajectories, number: int, longest: int) -> Transitions:
     rows: Array = runs.starts[number] + np.arange(min(runs.lengths[number], longest))
-    frames = runs.frame_of[rows]
-    return Transitions(
-        **vars(take(runs.moves, rows)), before=take(runs.frames, frames), after=take(runs.frames, frames + 1)
-    )
+    return runs.transitions(rows, keep_snapshots=True)

@@ -81,7 +81,7 @@ def save_demo(episodes: Episodes | Episode | Iterable[Episode], path: str | os.P
     The file appears whole or not at all. It keeps `rewards` as shaped, but not their split into terms.
     """
     target = _as_path(path, "save_demo(episodes, path)").resolve()
-    episodes = _as_episodes(episodes)
+    episodes = _gathered(episodes)
     try:
         with replacing(target) as file:
             write_episodes(file, episodes, target.stem)
@@ -99,10 +99,16 @@ def _as_path(path: object, call: str) -> Path:
     return Path(path).expanduser()
 
 
-def _as_episodes(given: object) -> Episodes:
+def as_episodes(demos: object) -> Episodes:
+    """From the path of a `.demo` file or folder, an episode, several, or a recording by `ul.play`."""
+    return load_demo(demos) if isinstance(demos, str | os.PathLike) else _gathered(demos)
+
+
+def _gathered(demos: object) -> Episodes:
+    given = getattr(demos, "episodes", demos)
     items: list[Any] = list(given) if isinstance(given, Iterable) else [given]
     if not items:
-        raise UsageError("There are no episodes to save. Record some first, with ul.rollout for example.")
+        raise UsageError("There are no episodes. Record at least one episode, with ul.rollout for example.")
     if not all(isinstance(item, Episode) for item in items):
-        raise UsageError(f"save_demo takes episodes, such as those of ul.rollout, not {given!r:.80}.")
+        raise UsageError(f"This takes episodes, such as those of ul.rollout, not {demos!r:.80}.")
     return given if isinstance(given, Episodes) else Episodes(items)

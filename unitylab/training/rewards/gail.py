@@ -16,13 +16,14 @@ from unitylab.data.specs import BehaviorSpec, require_fit
 from unitylab.data.summary import Summary
 from unitylab.data.text import counted
 from unitylab.data.transitions import Transitions
-from unitylab.training.demos import Demos, as_episodes, expert_trajectories
+from unitylab.training.demos import Demos, expert_trajectories
 from unitylab.training.networks.body import Body
 from unitylab.training.networks.layers import linear
 from unitylab.training.rewards.bottleneck import CODE_SIZE, Bottleneck
 from unitylab.training.rewards.learned import LearnedSignal, encoded_size
 from unitylab.training.settings import Network
 from unitylab.training.tensors import to_tensor
+from unitylab.wire.demo import as_episodes
 
 Sign = Literal["positive", "negative", "neutral"]
 _SIGNS = {
