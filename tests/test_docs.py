@@ -9,6 +9,7 @@ import textwrap
 import pytest
 
 from tests.support import ROOT
+from tools.execute_notebooks import NOTEBOOKS
 
 EXAMPLE = re.compile(r"^ *```python *\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 
@@ -23,7 +24,8 @@ def script_of(page):
     return script
 
 
-PAGES = [page for page in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))] if script_of(page)]
+ALL_PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [page for page in ALL_PAGES if script_of(page)]
 
 
 @pytest.mark.slow
@@ -36,3 +38,20 @@ def test_examples_run(page, tmp_path):
         [sys.executable, script], cwd=tmp_path, env=environment, capture_output=True, encoding="utf-8"
     )
     assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("page", ALL_PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+    for name, anchor in links:
+        target = page.parent / name if name else page
+        assert target.is_file(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
+
+
+def test_the_readme_lists_every_page_and_notebook():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    for path in [*ALL_PAGES[1:], *NOTEBOOKS]:
+        assert f"({path.relative_to(ROOT).as_posix()})" in readme
