@@ -14,7 +14,7 @@ def test_the_tutorial_runs_and_its_inspector_answers(tmp_path, chromium):
         cell.get("outputs", []).clear()
     with open_lab(tutorial, tmp_path, chromium) as lab:
         lab.run_all()
-        expect(lab.output("model.history.plot").locator("img")).to_have_count(1)
+        expect(lab.output("model.train(36_000)").locator("img")).to_have_count(1)
         inspector = lab.output("ul.inspect(env)")
         inspector.get_by_role("button", name="Reset", exact=True).click()
         inspector.get_by_role("button", name="Step", exact=True).click()
