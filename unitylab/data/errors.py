@@ -68,7 +68,7 @@ class UnityLabWarning(UserWarning):
 def warn(message: str) -> None:
     """Warn, pointing at the user's line rather than at ours."""
     level, frame = 1, sys._getframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("unitylab."):
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("unitylab.", "contextlib")):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, UnityLabWarning, stacklevel=level)
 

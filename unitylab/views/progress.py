@@ -132,7 +132,9 @@ class _LiveChart(_NotebookBar):
         remark = ("" if kind is None else "interrupted after " if stopped else "failed after ") + self.count()
         if self.real_time:
             remark += f", in real time ({_REMEDY} is faster)"
-        text = f"{self.title}: {remark}; latest return {number(self.history.latest('mean_return'))}"
+        text = f"{self.title}: {remark}"
+        if "episodes" in self.history:  # cloning plays none
+            text += f"; latest return {number(self.history.latest('mean_return'))}"
         self.show(*bundle(training_still(self.title, remark, self.history), text))
 
     def details(self) -> list[Html]:
