@@ -4,6 +4,7 @@ Generated stubs would tie us to one release of protobuf, and would register thei
 where they clash with those of `mlagents_envs`. A private pool has neither problem.
 """
 
+from collections.abc import Iterator, Mapping
 from importlib import resources
 from typing import Any, TypeAlias
 
@@ -20,8 +21,22 @@ for _file in DESCRIPTORS.file:
     _pool.Add(_file)
 
 
+def _classes_of(kinds: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for kind in kinds.values():
+        yield kind.full_name, message_factory.GetMessageClass(kind)
+        yield from _classes_of(kind.nested_types_by_name)
+
+
+# All are kept, used or not: protobuf 4 crashes on a field whose class has been garbage-collected.
+_classes = {
+    name: made
+    for file in DESCRIPTORS.file
+    for name, made in _classes_of(_pool.FindFileByName(file.name).message_types_by_name)
+}
+
+
 def _message_class(name: str) -> Any:
-    return message_factory.GetMessageClass(_pool.FindMessageTypeByName(f"communicator_objects.{name}Proto"))
+    return _classes[f"communicator_objects.{name}Proto"]
 
 
 UnityMessage = _message_class("UnityMessage")
