@@ -133,3 +133,13 @@ def test_a_hook_on_the_actor_is_heard_and_changes_nothing(learner):
     assert heard
     np.testing.assert_allclose(hooked.continuous, plain.continuous, atol=1e-5)
     assert (hooked.discrete == plain.discrete).all()
+
+
+def test_a_policy_follows_weights_that_are_replaced():
+    env = ul.open("3DBall")
+    model = ul.PPO(env)
+    policy = model.as_policy(model.spec, deterministic=True, seed=0)
+    assert policy(env.steps.decisions).continuous.any()
+    weights = torch.nn.utils.parameters_to_vector(model.actor.parameters())
+    torch.nn.utils.vector_to_parameters(0 * weights, model.actor.parameters())
+    assert not policy(env.steps.decisions).continuous.any()

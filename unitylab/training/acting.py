@@ -28,6 +28,8 @@ class ActorPolicy:
         self._towers: dict[str, Tower] = {}  # by the name of the memory; made when first needed
 
     def __call__(self, decisions: DecisionSteps) -> ActionTuple:
+        if not all(one.is_current() for one in self._towers.values()):
+            self.refresh()
         return self.decide(decisions)[0]
 
     def refresh(self) -> None:

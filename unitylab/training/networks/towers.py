@@ -68,6 +68,11 @@ class Tower:
         self._parameters = list(body.parameters())
         for head in heads.values():
             self._parameters += [head] if isinstance(head, nn.Parameter) else head.parameters()
+        self._addresses = [parameter.data_ptr() for parameter in self._parameters]
+
+    def is_current(self) -> bool:
+        """False once a parameter has been given new memory, as by `parameter.data = …`."""
+        return self._addresses == [parameter.data_ptr() for parameter in self._parameters]
 
     def forward(
         self, sensors: list[Array], memory: Array | None = None, lengths: Array | None = None
