@@ -126,16 +126,17 @@ def test_waiting_for_agents_that_have_left_comes_to_an_end(monkeypatch):
 
 def test_gymnasiums_statistics_agree_with_the_environments():
     env = ul.open("3DBall", agents=4)
-    adapter = wrappers.DictInfoToList(wrappers.RecordEpisodeStatistics(to_vector_env(env)))
+    adapter = wrappers.RecordEpisodeStatistics(to_vector_env(env))
     assert adapter.metadata["autoreset_mode"] is AutoresetMode.SAME_STEP
     adapter.reset(seed=0)
     counted = 0
     for _ in range(80):
         *_, infos = adapter.step(np.ones((4, 2)))
-        for info, agent in zip(infos, env.agents, strict=True):
-            assert ("episode" in info) == ("final_obs" in info) == bool(agent.just_ended)
-            if "episode" in info and not agent.episode > 1:
-                assert info["episode"]["r"] == pytest.approx(agent.last_return, abs=1e-5)
+        ended, has_final = (infos.get(name, [False] * 4) for name in ("_episode", "_final_obs"))
+        for row, agent in enumerate(env.agents):
+            assert ended[row] == has_final[row] == bool(agent.just_ended)
+            if ended[row] and not agent.episode > 1:
+                assert infos["episode"]["r"][row] == pytest.approx(agent.last_return, abs=1e-5)
                 counted += 1
     assert counted == 4
 

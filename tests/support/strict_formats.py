@@ -18,6 +18,9 @@ class Misapplied(Exception):
     """Unity would throw here, or carry on doing the wrong thing."""
 
 
+_KEPT = []  # protobuf 4 crashes on a field whose class has been garbage-collected
+
+
 def _message_class():
     """The product declares packed fields as bytes. Here they are the lists that Unity declares."""
     field = descriptor_pb2.FieldDescriptorProto
@@ -31,6 +34,8 @@ def _message_class():
                 if member.name in lists:
                     member.type, member.label = lists[member.name], field.LABEL_REPEATED
         pool.Add(file)
+        for outer in pool.FindFileByName(file.name).message_types_by_name.values():
+            _KEPT.extend(map(message_factory.GetMessageClass, [outer, *outer.nested_types]))
     name = "communicator_objects.UnityMessageProto"
     return message_factory.GetMessageClass(pool.FindMessageTypeByName(name))
 

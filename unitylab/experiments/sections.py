@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_origin
 
 import pydantic
 from pydantic import BeforeValidator, ValidationInfo
@@ -152,7 +152,11 @@ class Section(pydantic.BaseModel):
                 info.context.stray(key, cls.model_fields, cls.home, fatal=not cls.forgiving)
             elif value is not None:
                 kept[key] = value
-        return cls._completed(kept, info.context or Report())
+        completed = cls._completed(kept, info.context or Report())
+        for key, field in cls.model_fields.items():
+            if get_origin(field.annotation) is Literal and isinstance(completed.get(key), str):
+                completed[key] = str(completed[key])  # older pydantic matches no subclass of str
+        return completed
 
     @classmethod
     def _spelled_out(cls, given: Any, report: Report) -> Any:
