@@ -147,7 +147,7 @@ def described(name: str, thing: Any, listed: dict[Entry, str]) -> Iterator[str]:
     is_returned = thing in RETURNED
     yield f"### `{name}`\n"
     if not is_returned and (signature := signature_of(thing)):
-        yield f"```py\n{name}{signature}\n```\n"
+        yield f"```text\n{name}{signature}\n```\n"
     if (about := inspect.cleandoc(thing.__doc__ or "")) and not about.startswith(
         (f"{thing.__name__}(", "An enum")
     ):

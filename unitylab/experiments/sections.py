@@ -153,8 +153,8 @@ class Section(pydantic.BaseModel):
             elif value is not None:
                 kept[key] = value
         completed = cls._completed(kept, info.context or Report())
-        for key, field in cls.model_fields.items():
-            if get_origin(field.annotation) is Literal and isinstance(completed.get(key), str):
+        for key, declared in cls.model_fields.items():
+            if get_origin(declared.annotation) is Literal and isinstance(completed.get(key), str):
                 completed[key] = str(completed[key])  # older pydantic matches no subclass of str
         return completed
 
