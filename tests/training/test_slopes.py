@@ -143,3 +143,48 @@ def test_a_policy_follows_weights_that_are_replaced():
     weights = torch.nn.utils.parameters_to_vector(model.actor.parameters())
     torch.nn.utils.vector_to_parameters(0 * weights, model.actor.parameters())
     assert not policy(env.steps.decisions).continuous.any()
+
+
+def test_a_policy_follows_a_layer_that_is_replaced():
+    env = ul.open("3DBall")
+    model = ul.PPO(env)
+    policy = model.as_policy(model.spec, deterministic=True, seed=0)
+    assert policy(env.steps.decisions).continuous.any()
+    model.actor.mean = torch.nn.Linear(128, 2)
+    for parameter in model.actor.mean.parameters():
+        torch.nn.init.zeros_(parameter)
+    assert not policy(env.steps.decisions).continuous.any()
+
+
+def twins():
+    return [ul.PPO(ul.open("3DBall"), buffer_size=120, batch_size=60) for _ in range(2)]
+
+
+def test_a_batch_may_be_given_arrays_of_another_type():
+    models = twins()
+    for model, kind in zip(models, (np.float32, np.float64), strict=True):
+        batch = model.collect()
+        batch.advantages, batch.returns = np.ones(len(batch), kind), batch.returns.astype(kind)
+        model.update()
+    assert all(map(torch.equal, *(model._optimizer._parameters for model in models)))
+
+
+def test_weights_that_lie_transposed_in_memory_learn_the_same():
+    models = twins()
+    usual, transposed = (model.actor.body.layers[2].weight for model in models)
+    transposed.data = transposed.data.T.contiguous().T
+    for model in models:
+        model.train(120)
+    torch.testing.assert_close(transposed, usual, rtol=0, atol=1e-3)
+
+
+def test_frozen_parts_stay_as_they_are_while_the_rest_learns():
+    model, _ = twins()
+    actor = model.actor
+    actor.body.requires_grad_(False)
+    actor.log_std.requires_grad_(False)
+    model.rewards = [ul.Extrinsic(), ul.Extrinsic(gamma=0.5)]  # which makes a new optimiser
+    before = {name: weights.clone() for name, weights in actor.named_parameters()}
+    model.train(120)
+    moved = {name for name, weights in actor.named_parameters() if not torch.equal(weights, before[name])}
+    assert moved == {"mean.weight", "mean.bias"}

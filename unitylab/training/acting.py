@@ -26,9 +26,12 @@ class ActorPolicy:
         # Other recurrent bodies, such as a critic's, whose memories must keep up with the actor's.
         self.companions: dict[str, Body] = {}
         self._towers: dict[str, Tower] = {}  # by the name of the memory; made when first needed
+        # Each module's layers, beside a copy from when the towers were made.
+        self._layout: list[tuple[object, object]] = []
 
     def __call__(self, decisions: DecisionSteps) -> ActionTuple:
-        if not all(one.is_current() for one in self._towers.values()):
+        same_layers = all(now == then for now, then in self._layout)
+        if not (same_layers and all(one.is_current() for one in self._towers.values())):
             self.refresh()
         return self.decide(decisions)[0]
 
@@ -54,11 +57,8 @@ class ActorPolicy:
             raw = mean
             if not self._deterministic:
                 raw = mean + np.exp(log_std) * self._rng.standard_normal(mean.shape, np.float32)
-            notes["mean"], notes["log_std"], notes["raw"] = (
-                mean,
-                log_std + np.zeros(mean.shape, np.float32),
-                raw,
-            )
+            notes["mean"], notes["raw"] = mean, raw
+            notes["log_std"] = log_std + np.zeros(mean.shape, np.float32)  # a copy, with a row for each agent
             actions.continuous = self.actor.squash_array(raw)
         for index, scores in enumerate(branches):
             notes[f"branch{index}"] = scores
@@ -70,6 +70,7 @@ class ActorPolicy:
     def _outputs(self, sensors: list[Array], decisions: DecisionSteps, notes: Notes) -> Outputs:
         if not self._towers:
             actor = self.actor
+            self._layout = [(part._modules, dict(part._modules)) for part in actor.modules()]
             self._towers = {name: tower(actor.senses, body, {}) for name, body in self.companions.items()}
             self._towers["memory"] = tower(actor.senses, actor.body, actor.heads())
         if not self._memory_size:

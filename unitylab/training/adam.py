@@ -55,11 +55,13 @@ class Adam:
     def fill_in(self, parameters: Sequence[Tensor], gradients: Sequence[Tensor]) -> None:
         torch._foreach_copy_([self.gradient_of(parameter) for parameter in parameters], list(gradients))
 
+    def trains(self, parameter: Tensor) -> bool:
+        """Whether it was given at the start, and was not frozen then."""
+        return parameter in self._gradient_of
+
     def gradient_of(self, parameter: Tensor) -> Tensor:
-        """Where `step` will look for it. A parameter that was not given at the start gets a spare place."""
-        if parameter not in self._gradient_of:
-            return torch.empty_like(parameter)
-        return self._gradient_of[parameter]
+        """Where `step` will look for it. A parameter that is not trained gets a spare place."""
+        return self._gradient_of[parameter] if self.trains(parameter) else torch.empty_like(parameter)
 
     def step(self, loss: float, learning_rate: float) -> None:
         """Go down the gradients that have been filled in."""
@@ -71,17 +73,16 @@ class Adam:
             )
         self._steps += 1
         steps = [self._gradient.new_full((), self._steps)] * len(self._parameters)
-        with torch.no_grad():  # what torch.optim.Adam(fused=True) calls, without its own cost around that
+        with torch.no_grad():
+            # The fused step walks through memory in order, so a transposed parameter is stepped as a copy.
+            weights = [parameter.contiguous() for parameter in self._parameters]
+            # What torch.optim.Adam(fused=True) calls, without its own cost around that.
             torch._fused_adam_(
-                self._parameters,
-                self._gradients,
-                self._means,
-                self._squares,
-                [],
-                steps,
-                lr=learning_rate,
-                **_ADAM,
+                weights, self._gradients, self._means, self._squares, [], steps, lr=learning_rate, **_ADAM
             )
+            for parameter, stepped in zip(self._parameters, weights, strict=True):
+                if stepped is not parameter:
+                    parameter.copy_(stepped)
 
     def state_dict(self) -> dict[str, Any]:
         return {"mean": self._mean, "square": self._square, "steps": self._steps}

@@ -59,21 +59,15 @@ class Batch(Summarised):
     def _experience(self, rows: Array) -> Experience:
         runs, notes = self.trajectories, self.notes
         frames = runs.frame_of[rows]
+        # A user may have put arrays of another type in these places since `collect`.
+        numbers = take([self.log_probs, self.advantages[:, None], self.values, self.returns], rows)
         return Experience(
             [sensor.take(frames, 0) for sensor in runs.frames.sensors],
             runs.frames.mask.take(frames, 0),
             {name: column.take(rows, 0) for name, column in notes.items() if name.endswith("memory")},
             notes["raw"].take(rows, 0) if "raw" in notes else None,
-            *take(
-                [
-                    runs.moves.actions.discrete,
-                    self.log_probs,
-                    self.advantages[:, None],
-                    self.values,
-                    self.returns,
-                ],
-                rows,
-            ),
+            runs.moves.actions.discrete.take(rows, 0),
+            *(column.astype(np.float32, copy=False) for column in numbers),
         )
 
     def to_frame(self) -> Any:

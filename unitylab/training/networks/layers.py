@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
@@ -12,14 +11,6 @@ from unitylab.data.specs import BehaviorSpec
 
 NORMAL_RANGE = 5.0  # in standard deviations; a normalised value goes no further
 Head = nn.Module | nn.Parameter  # a parameter is an output that is the same for every row
-
-
-def outputs_of(heads: Mapping[str, Head | None], features: Tensor) -> dict[str, Tensor]:
-    return {
-        name: head if isinstance(head, Tensor) else head(features)
-        for name, head in heads.items()
-        if head is not None
-    }
 
 
 def linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.functional import silu
 
 from unitylab.data.columns import Array, clipped
 from unitylab.training.adam import Adam
 from unitylab.training.networks.body import Body
-from unitylab.training.networks.layers import NORMAL_RANGE, Head, Normalizer, Senses, outputs_of
+from unitylab.training.networks.layers import NORMAL_RANGE, Head, Normalizer, Senses
 from unitylab.training.networks.memory import Recurrence
 from unitylab.training.tensors import to_tensor, to_tensors
 
@@ -83,11 +83,15 @@ class Tower:
         features, next_memory = self._body(
             inputs, None if memory is None else to_tensor(memory, device), lengths
         )
-        outputs = outputs_of(self._heads, features)
+        outputs = {
+            name: head if isinstance(head, Tensor) else head(features) for name, head in self._heads.items()
+        }
 
         def backward(slopes: Outputs, optimizer: Adam) -> None:
-            seeds = [to_tensor(slopes[name], device) for name in outputs]
-            optimizer.trace_back(list(outputs.values()), seeds, self._parameters)
+            if trained := list(filter(optimizer.trains, self._parameters)):
+                ends = {name: output for name, output in outputs.items() if output.requires_grad}
+                seeds = [to_tensor(slopes[name], device) for name in ends]
+                optimizer.trace_back(list(ends.values()), seeds, trained)
 
         arrays = {name: output.numpy(force=True) for name, output in outputs.items()}
         return Pass(arrays, None if next_memory is None else next_memory.numpy(force=True), backward)
