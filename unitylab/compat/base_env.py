@@ -99,12 +99,8 @@ class DecisionSteps(steps.DecisionSteps):
         return DecisionSteps(steps.DecisionSteps.empty(spec).obs, (), ())
 
     def __getitem__(self, agent_id: AgentId) -> DecisionStep:
-        row = self._row(agent_id)
-        return (
-            super()
-            .__getitem__(agent_id)
-            ._replace(reward=self.reward[row], group_reward=self.group_reward[row])
-        )
+        row, step = self._row(agent_id), super().__getitem__(agent_id)
+        return step._replace(reward=self.reward[row], group_reward=self.group_reward[row])
 
 
 class TerminalSteps(steps.TerminalSteps):
@@ -115,12 +111,8 @@ class TerminalSteps(steps.TerminalSteps):
         return TerminalSteps(steps.TerminalSteps.empty(spec).obs, (), (), ())
 
     def __getitem__(self, agent_id: AgentId) -> TerminalStep:
-        row = self._row(agent_id)
-        return (
-            super()
-            .__getitem__(agent_id)
-            ._replace(reward=self.reward[row], group_reward=self.group_reward[row])
-        )
+        row, step = self._row(agent_id), super().__getitem__(agent_id)
+        return step._replace(reward=self.reward[row], group_reward=self.group_reward[row])
 
 
 class BaseEnv(abc.ABC):

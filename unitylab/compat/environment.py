@@ -13,7 +13,7 @@ from unitylab.compat.base_env import ActionTuple, BaseEnv, BehaviorSpec, Decisio
 from unitylab.compat.exception import UnityEnvironmentException, UnityWorkerInUseException
 from unitylab.data.errors import whole_number
 from unitylab.envs.jobs import run
-from unitylab.unity.launcher import Launcher
+from unitylab.unity.launcher import Launcher, with_log
 from unitylab.unity.options import EDITOR_PORT, PlayerOptions
 from unitylab.unity.port import PortError
 from unitylab.wire.handshake import COMMUNICATION_VERSION
@@ -64,8 +64,8 @@ class UnityEnvironment(Driver):
                 areas=num_areas,
             )
             args = list(options.args)
-            if log_folder and "-logfile" not in map(str.lower, args):
-                args += ["-logFile", str(Path(log_folder, f"Player-{worker_id}.log"))]
+            if log_folder:
+                args = with_log(args, Path(log_folder, f"Player-{worker_id}.log"))
             graphics = "none" if no_graphics or (no_graphics_monitor and worker_id != 0) else "auto"
             launcher = None if file_name is None else Launcher(file_name, graphics, args, None)
             self._player = PlainPlayer(launcher, options)

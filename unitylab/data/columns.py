@@ -52,9 +52,8 @@ def join(parts: Sequence[T]) -> T:
 def _join(parts: Sequence[Any], lengths: list[int]) -> Any:
     first = parts[0]
     if isinstance(first, np.ndarray):
-        mixed = first.ndim == 4 and any(
-            part.dtype != first.dtype for part in parts
-        )  # images, as bytes or not
+        # A camera's images may be bytes in some parts and floats in others.
+        mixed = first.ndim == 4 and any(part.dtype != first.dtype for part in parts)
         return np.concatenate([as_float(part) for part in parts] if mixed else parts)
     if isinstance(first, list):
         return [_join(items, lengths) for items in zip(*parts, strict=True)]
@@ -200,7 +199,6 @@ class Latest(Generic[T]):
         (slots, columns), self._newest = self._newest, None
         if (needed := max(slots.tolist(), default=0) + 1) > self._rows:
             self._rows = max(needed, 2 * self._rows)
-            self._table = resized(
-                take(columns, slots[:0]) if self._table is None else self._table, self._rows
-            )
+            so_far = take(columns, slots[:0]) if self._table is None else self._table
+            self._table = resized(so_far, self._rows)
         self._table = _put(self._table, slots, columns, self._rows)

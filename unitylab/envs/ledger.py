@@ -297,10 +297,9 @@ class Ledger:
         if len(self._slot_of) == len(self._deciding):
             return _NOBODY, _NOBODY
         slots = self._occupied()
+        waiting = self._rows.status[slots] == WAITING
         resting = (self._rows.status[slots] >= FINISHED) & (self._rows.ended_at[slots] < self._clock)
-        return self._rows.agent_id[slots[self._rows.status[slots] == WAITING]], self._rows.agent_id[
-            slots[resting]
-        ]
+        return self._rows.agent_id[slots[waiting]], self._rows.agent_id[slots[resting]]
 
 
 def frames_of(decisions: DecisionSteps, spec: BehaviorSpec) -> Frames:

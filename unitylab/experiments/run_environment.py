@@ -11,9 +11,10 @@ from unitylab.data.errors import warn, whole_number
 from unitylab.envs.environment import Environment
 from unitylab.experiments.schema import Config, EnvSettings
 from unitylab.scenes.registry import SCENES, scene_named
+from unitylab.unity.builds import BUILD_ENDINGS
+from unitylab.unity.launcher import with_log
 from unitylab.unity.options import FAST
 
-_BUILD_ENDINGS = (".x86_64", ".x86", ".exe", ".app", "")
 _RATE_LIMITS = ("restarts_rate_limit_n", "restarts_rate_limit_period_s")
 _FOR_BUILDS = ("env_args", "no_graphics", "no_graphics_monitor", "max_lifetime_restarts", *_RATE_LIMITS)
 
@@ -32,7 +33,8 @@ def open_environment(config: Config, port: int | None, log: Path | None) -> Envi
         _say_unused(
             config, [*_FOR_BUILDS, *FAST, "base_port", "timeout_wait"], f"{source} is no Unity player"
         )
-        if namesake := next((source + end for end in _BUILD_ENDINGS if Path(source + end).exists()), None):
+        names = (source + ending for ending in (*BUILD_ENDINGS, ""))
+        if namesake := next((name for name in names if Path(name).exists()), None):
             warn(f"{source} is the built-in scene. For your build of that name, give --env ./{namesake}.")
         return sources.open(source, seed=settings.seed, agents=_agents(source) * copies)
 
@@ -53,8 +55,8 @@ def open_environment(config: Config, port: int | None, log: Path | None) -> Envi
     if not engine.no_graphics:
         _say_unused(config, ["no_graphics_monitor"], "the players of a run all have graphics, or none has")
     args = list(settings.env_args or ())
-    if log and "-logfile" not in map(str.lower, args):
-        args += ["-logFile", str(log.absolute())]
+    if log:
+        args = with_log(args, log.absolute())
     restarts = settings.max_lifetime_restarts
     return sources.open(
         source,

@@ -19,7 +19,7 @@ from unitylab.data.errors import UsageError, warn, whole_number
 from unitylab.experiments import workers_local, workers_ray
 from unitylab.experiments.sweep_identity import fingerprint, pickled
 from unitylab.experiments.sweep_results import Run, Sweep, labels_of
-from unitylab.experiments.sweep_store import Slot
+from unitylab.experiments.sweep_store import Shelf
 from unitylab.experiments.workers import Task, inside_a_run
 
 DEFAULT_FOLDER = "results/sweeps"
@@ -61,17 +61,17 @@ def sweep(
     labels, places = labels_of(all_settings), _places(fn, all_settings)
 
     plan = [(index, seed) for index in range(len(all_settings)) for seed in all_seeds]
-    slots = [Slot(root / places[index], seed, all_settings[index], labels[index]) for index, seed in plan]
+    shelves = [Shelf(root / places[index], seed, all_settings[index], labels[index]) for index, seed in plan]
     file_hashes: dict[str, str | None] = {}
-    runs = [slot.find(file_hashes) for slot in slots]
+    runs = [shelf.find(file_hashes) for shelf in shelves]
     if not all(runs):
         function, arguments = pickled(fn), [pickled(setting) for setting in all_settings]
         tasks = {
-            number: Task(function, arguments[index], seed, slots[number].prepare())
+            number: Task(function, arguments[index], seed, shelves[number].prepare())
             for number, (index, seed) in enumerate(plan)
             if runs[number] is None
         }
-        _perform(tasks, slots, runs, workers, address)
+        _perform(tasks, shelves, runs, workers, address)
     result = Sweep(run for run in runs if run)
     if failed := [run for run in result if run.error]:
         warn(
@@ -83,7 +83,7 @@ def sweep(
 
 def _perform(
     tasks: dict[int, Task],
-    slots: list[Slot],
+    shelves: list[Shelf],
     runs: list[Run | None],
     workers: int | None,
     address: str | None,
@@ -96,7 +96,7 @@ def _perform(
     with progress("Sweep", len(runs), "runs") as bar, contextlib.closing(batches):
         for batch in batches:
             for number, outcome in batch.items():
-                runs[number] = slots[number].keep(outcome)
+                runs[number] = shelves[number].keep(outcome)
                 warnings += outcome.warnings
             done += len(batch)
             bar.update(done)

@@ -90,10 +90,8 @@ class _Walk:
             return sorted(map(self.digest, value))
         if type(value) is np.ndarray and not value.dtype.hasobject:
             return str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).digest()
-        if (torch := sys.modules.get("torch")) and isinstance(
-            value, torch.Tensor
-        ):  # its pickle holds an address
-            return [value.numpy(force=True)]
+        if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+            return [value.numpy(force=True)]  # its pickle holds an address
         if isinstance(value, types.ModuleType):
             contents = {name: held for name, held in vars(value).items() if not name.startswith("__")}
             return value.__name__, contents if _sent_whole(value.__name__) else None
@@ -132,11 +130,8 @@ class _Walk:
 
 def _importable(value: Any) -> bool:
     """Such functions and classes travel by name. Those of a notebook or a script travel whole."""
-    module = (
-        None
-        if value.__module__ == "__main__" or _sent_whole(value.__module__)
-        else sys.modules.get(value.__module__)
-    )
+    travels_whole = value.__module__ == "__main__" or _sent_whole(value.__module__)
+    module = None if travels_whole else sys.modules.get(value.__module__)
     found = functools.reduce(
         lambda owner, name: getattr(owner, name, None), value.__qualname__.split("."), module
     )

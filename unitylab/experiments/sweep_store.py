@@ -21,7 +21,7 @@ _DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, Recursio
 
 
 @dataclass(frozen=True)
-class Slot:
+class Shelf:
     """Where one seed of one setting is kept."""
 
     folder: Path

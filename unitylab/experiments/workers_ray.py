@@ -40,11 +40,8 @@ def perform(
             while waiting or running:
                 while waiting and len(running) < (workers or len(tasks)):
                     task = tasks[number := waiting.popleft()]
-                    running[
-                        remote.remote(
-                            stored[task.function], stored[task.setting], task.seed, Path.cwd().as_posix()
-                        )
-                    ] = number
+                    function, setting = stored[task.function], stored[task.setting]
+                    running[remote.remote(function, setting, task.seed, Path.cwd().as_posix())] = number
                 ready, _ = ray.wait(list(running), timeout=POLL_SECONDS)
                 yield {running.pop(reference): _outcome(ray, reference) for reference in ready}
         finally:

@@ -11,11 +11,7 @@ import numpy as np
 from unitylab.data.actions import ActionTuple
 from unitylab.data.canvas import Painter
 from unitylab.data.columns import Array
-from unitylab.data.errors import (
-    SimulationError,
-    UsageError,
-    whole_number,
-)
+from unitylab.data.errors import SimulationError, UsageError, whole_number
 from unitylab.data.specs import BehaviorSpec, split_branches
 from unitylab.data.steps import DecisionSteps, TerminalSteps
 from unitylab.envs.environment import Environment

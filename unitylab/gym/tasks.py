@@ -9,12 +9,7 @@ import numpy as np
 
 from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import Array
-from unitylab.data.errors import (
-    MissingExtraError,
-    UnknownNameError,
-    UsageError,
-    warn,
-)
+from unitylab.data.errors import MissingExtraError, UnknownNameError, UsageError, warn
 from unitylab.data.extras import import_extra
 from unitylab.data.specs import ActionSpec, ObservationSpec
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from unitylab.data.errors import UsageError
 
 _ENDINGS = {"Linux": (".x86_64", ".x86"), "macOS": (".app",), "Windows": (".exe",)}
+BUILD_ENDINGS = tuple(ending for endings in _ENDINGS.values() for ending in endings)
 _FIRST_BYTES = {
     "Linux": (b"\x7fELF",),
     "macOS": (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"),
@@ -56,8 +57,7 @@ def stamp_of(executable: Path) -> Stamp:
 
 
 def _candidates(path: Path, system: str) -> list[Path]:
-    has_ending = any(path.suffix.lower() in endings for endings in _ENDINGS.values())
-    bare = path.with_suffix("") if has_ending else path
+    bare = path.with_suffix("") if path.suffix.lower() in BUILD_ENDINGS else path
     named = [Path(f"{bare}{ending}") for ending in _ENDINGS[system]]
     is_exact = path.suffix.lower() in _ENDINGS[system]
     return list(dict.fromkeys([path, *named] if is_exact else [*named, bare]))

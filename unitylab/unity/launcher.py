@@ -93,6 +93,11 @@ class Launcher:
         return environment
 
 
+def with_log(args: Sequence[str], log: Path) -> list[str]:
+    """The arguments with a -logFile, unless they have their own."""
+    return list(args) if "-logfile" in map(str.lower, args) else [*args, "-logFile", str(log)]
+
+
 def _split_off_log(args: Sequence[str]) -> tuple[list[str], str | None]:
     """The arguments without -logFile, and the file that it names."""
     flags = [arg.lower() for arg in args]

@@ -35,11 +35,9 @@ class SoftActor(Actor):
 
     def distribution(self, features: Tensor, forbidden: Tensor) -> Distribution:
         plain = super().distribution(features, forbidden)
-        return (
-            plain
-            if self.spread is None
-            else plain._replace(log_std=self.spread(features).clamp(*LOG_STD_RANGE))
-        )
+        if self.spread is None:
+            return plain
+        return plain._replace(log_std=self.spread(features).clamp(*LOG_STD_RANGE))
 
     def squash(self, raw: Tensor) -> Tensor:
         return raw.tanh()

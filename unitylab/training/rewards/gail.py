@@ -109,12 +109,10 @@ class GAIL(LearnedSignal):
 
     def _steepness(self, expert: list[Tensor], policy: list[Tensor]) -> Tensor:
         """D's squared slope between the two. A smooth D still shows a poor policy the way."""
-        between = [
-            start.lerp(
-                end, to_tensor(self._rng.random(start.shape, np.float32), self._device)
-            ).requires_grad_()
-            for start, end in zip(expert, policy, strict=True)
-        ]
+        between = []
+        for start, end in zip(expert, policy, strict=True):
+            shares = to_tensor(self._rng.random(start.shape, np.float32), self._device)
+            between.append(start.lerp(end, shares).requires_grad_())
         logits = self._logits(between)
         slopes = torch.autograd.grad(logits.sum(), between, create_graph=True, materialize_grads=True)
         return torch.stack([slope.square().sum() for slope in slopes]).sum() / len(logits)
