@@ -14,7 +14,7 @@ def test_the_tutorial_runs_and_its_inspector_answers(tmp_path, chromium):
         cell.get("outputs", []).clear()
     with open_lab(tutorial, tmp_path, chromium) as lab:
         lab.run_all()
-        expect(lab.output("model.train(36_000)").locator("img")).to_have_count(1)
+        expect(lab.output("model.train(36_000").locator("img")).to_have_count(1)
         inspector = lab.output("ul.inspect(env)")
         inspector.get_by_role("button", name="Reset", exact=True).click()
         inspector.get_by_role("button", name="Step", exact=True).click()
@@ -53,3 +53,25 @@ def test_interrupt_stops_training_and_the_next_cell_carries_on(tmp_path, chromiu
         before = int(lab.ask("model.steps"))
         expect(lab.start("5_000").locator("img")).to_have_count(1, timeout=WAIT_MS)
         assert before > 0 and int(lab.ask("model.steps")) - before == pytest.approx(5_000, abs=12)
+
+
+def test_a_lesson_survives_cells_run_twice_and_out_of_order_and_a_restart(tmp_path, chromium):
+    lesson = nbformat.read(ROOT / "tutorials" / "05_debugging_a_reward.ipynb", 4)
+    for cell in lesson.cells:
+        cell.get("outputs", []).clear()
+    opening, terms, mend = 'ul.open("Basic"', "print(env.reward_terms)", "def with_progress"
+    with open_lab(lesson, tmp_path, chromium) as lab:
+        lab.run(opening)
+        for _ in range(2):  # a reward that is set twice pays once
+            expect(lab.run(mend)).to_contain_text("2.33")
+        lab.run("def with_tip")
+        assert "tip" in lab.ask("str(ul.rollout(env, 'expert', episodes=1).term_names())")
+        earlier = lab.run(terms)
+        expect(earlier).to_contain_text("0.93")
+        expect(earlier).not_to_contain_text("tip")
+
+        lab.page.evaluate("() => window.jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+        assert lab.ask("'env' in globals()") == "False"
+        lab.run(opening)
+        expect(lab.run(mend)).to_contain_text("0 findings")
+        expect(lab.page.locator('[data-mime-type="application/vnd.jupyter.stderr"]')).to_have_count(0)

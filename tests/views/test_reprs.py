@@ -63,6 +63,7 @@ def test_empty_and_closed_things_show_themselves():
 
 def test_a_tiny_reward_does_not_read_as_zero():
     assert [number(value, 3) for value in (0.0, -0.0002, 0.1, None)] == ["0.000", "−2e−04", "0.100", "–"]
+    assert [number(value, 2) for value in (0.009, 0.004)] == ["0.01", "4e−03"]
 
 
 def test_pictures_have_y_up_and_blend_colours():

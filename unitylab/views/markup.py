@@ -116,7 +116,7 @@ def number(value: float | None, decimals: int | None = None) -> str:
     """A number for people to read. Give `decimals` to make a column line up."""
     if value is None or math.isnan(value):
         return "–"
-    if decimals is not None and (value == 0 or abs(value) >= 10**-decimals):
+    if decimals is not None and (value == 0 or round(value, decimals) != 0):
         text = f"{value + 0.0:,.{decimals}f}"
     elif decimals is not None:
         text = f"{value:.0e}"  # a tiny reward must not read as none

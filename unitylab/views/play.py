@@ -27,6 +27,7 @@ from unitylab.views.stills import episode_still
 
 _POLL_SECONDS = 0.01
 _REPEAT_SECONDS = 0.18  # while the game waits for keys, a press shorter than this is one step
+_INVITATION = "Run the cell to play. It stops if another cell uses the environment."
 
 
 def play(env: Environment, *, behavior: str | None = None, keys: Keys | None = None) -> Recording:
@@ -87,7 +88,7 @@ class Recording(RunView):
         return iter(self.episodes)
 
     def __repr__(self) -> str:
-        return f"Playing {self._behavior}: {self._status()}; {self.episodes!r}"
+        return f"Playing {self._behavior}: {self.state}; {self.episodes!r}"
 
     def _unfinished(self) -> list[Episode]:
         painter = self._env.painter(self._behavior)
@@ -194,4 +195,5 @@ class Recording(RunView):
         }
 
     def _still(self) -> Image.Image:
-        return episode_still(self._env.name, repr(self), self._stage.picture(), "Run the cell to play.")
+        recorded = f"{counted(len(self.episodes), 'episode')} recorded"
+        return episode_still(f"Playing {self._env.name}", recorded, self._stage.picture(), _INVITATION)

@@ -18,6 +18,8 @@ from unitylab.views.parts import pager
 from unitylab.views.stage import Stage
 from unitylab.views.stills import episode_still
 
+_INVITATION = "Run the cell to watch. It stops if another cell uses the environment."
+
 
 class Watch(RunView):
     """Has `pause()`, `resume()`, `stop()` and `state`. Outside a notebook it blocks until it is over."""
@@ -40,9 +42,11 @@ class Watch(RunView):
             run(job)
 
     def __repr__(self) -> str:
+        return f"Watching {self._behavior}: {self.state}; {self._earned()}"
+
+    def _earned(self) -> str:
         agent = self._stage.agent
-        figures = f"; agent {agent.agent_id} had earned {number(agent.return_so_far)}" if agent else ""
-        return f"Watching {self._behavior}: {self._status()}{figures}"
+        return f"agent {agent.agent_id} had earned {number(agent.return_so_far)}" if agent else "no agent yet"
 
     def _watching(self, policy: Policy, seconds: float | None) -> Job[None]:
         stepper, key, watched = self._stepper, self._behavior, 0.0
@@ -86,4 +90,4 @@ class Watch(RunView):
         }
 
     def _still(self) -> Image.Image:
-        return episode_still(self._env.name, repr(self), self._stage.picture(), "Run the cell to watch.")
+        return episode_still(f"Watching {self._env.name}", self._earned(), self._stage.picture(), _INVITATION)
