@@ -5,7 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.10
-  - anywidget>=0.9
+  - anywidget>=0.9.13
   - cloudpickle>=2.2
   - grpcio>=1.54
   - ipywidgets>=7.7

@@ -91,7 +91,7 @@ def attributes_set_by(kind: type) -> list[str]:
 def members_of(kind: type) -> Iterator[Entry]:
     ours = [base for base in reversed(kind.__mro__) if base.__module__.startswith("unitylab.")]
     if issubclass(kind, enum.Enum):
-        yield from (Entry(member.name, "", "") for member in kind)
+        yield from (Entry(name, "", "") for name in kind.__members__)
         return
     found = {name: member for base in ours for name, member in vars(base).items()}
     found = dict.fromkeys(name for base in ours for name in attributes_set_by(base)) | found

@@ -43,6 +43,20 @@ def _message_class():
 UnityMessage = _message_class()
 
 
+def serialized(fields):
+    """Protobuf 4 takes no dict as the value in a map, so the agents go in afterwards."""
+    output = fields.get("unity_output", {}).get("rl_output", {})
+    infos = output.pop("agentInfos", {})
+    message = UnityMessage(**fields)
+    if "rl_output" in fields.get("unity_output", {}):
+        message.unity_output.rl_output.SetInParent()
+        output["agentInfos"] = infos
+    for key, listed in infos.items():
+        entry = message.unity_output.rl_output.agentInfos[key]
+        entry.CopyFrom(type(entry)(**listed))
+    return message.SerializeToString()
+
+
 def pixel(agent, channel, row, column):
     """What a camera shows, as a byte. Swapping any two arguments changes the picture."""
     return (agent * 31 + channel * 53 + row * 17 + column * 5) % 200

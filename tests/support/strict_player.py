@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 
 import grpc
-from strict_formats import STATS, Misapplied, SideChannels, UnityMessage, floats, frame, text
+from strict_formats import STATS, Misapplied, SideChannels, UnityMessage, floats, frame, serialized, text
 from strict_game import BEHAVIOR, Academy
 
 # A fault "at N" strikes after the N-th STEP reply of a launch, so the N-th env.step() meets it.
@@ -156,7 +156,7 @@ class Player:
 
     def call(self, request):
         """The reply, or None for anything that means "closing". There is no deadline and no retry."""
-        data = request if isinstance(request, bytes) else UnityMessage(**request).SerializeToString()
+        data = request if isinstance(request, bytes) else serialized(request)
         try:
             reply = UnityMessage.FromString(self.rpc(data))
         except grpc.RpcError as error:
