@@ -14,6 +14,7 @@ from unitylab.data.samplers import Gaussian, MultiRange, Uniform
 from unitylab.data.specs import ActionSpec, BehaviorSpec, DimensionProperty, ObservationSpec, ObservationType
 from unitylab.data.steps import DecisionSteps, Steps, TerminalSteps
 from unitylab.envs.environment import Environment, close_all
+from unitylab.envs.jobs import DeferredInterrupt as _DeferredInterrupt
 from unitylab.envs.rollout import rollout
 from unitylab.scenes.scene import Scene
 from unitylab.sources import open
@@ -140,7 +141,8 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'unitylab' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"unitylab.{_LAZY[name]}"), name)
+    with _DeferredInterrupt():  # torch cannot be imported again after an import that was cut short
+        return getattr(importlib.import_module(f"unitylab.{_LAZY[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -21,7 +21,7 @@ _LONGEST_SLEEP = 0.05  # an interrupt is noticed between sleeps
 
 def run(job: Job[T]) -> T:
     """Run a job to its end. Interrupt stops it at its next yield; a second one stops it at once."""
-    with _DeferredInterrupt() as interrupt, contextlib.closing(job):
+    with DeferredInterrupt() as interrupt, contextlib.closing(job):
         while not interrupt.pending:
             try:
                 wait = next(job)
@@ -33,10 +33,10 @@ def run(job: Job[T]) -> T:
     raise KeyboardInterrupt  # reached only under a handler of the user's that does not raise
 
 
-class _DeferredInterrupt:
+class DeferredInterrupt:
     """Holds back the first interrupt until the block ends."""
 
-    def __enter__(self) -> _DeferredInterrupt:
+    def __enter__(self) -> DeferredInterrupt:
         self.pending = False
         handler = signal.getsignal(signal.SIGINT)
         can_defer = callable(handler) and threading.current_thread() is threading.main_thread()
