@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from unitylab.training.adam import Adam
-from unitylab.training.chances import Chances
 from unitylab.training.minibatches import deal
 from unitylab.training.networks.actor import Distribution
 from unitylab.training.networks.layers import Normalizer
@@ -80,11 +79,7 @@ def test_the_distribution_agrees_with_torch():
     )
     expected = torch.column_stack([normal.log_prob(raw), options.log_prob(chosen[:, 0])])
     torch.testing.assert_close(ours.log_prob(raw, chosen), expected)
-    in_arrays = Chances(mean.numpy(), log_std.numpy(), [ours.branches[0].numpy()])
-    np.testing.assert_allclose(in_arrays.log_probs(raw.numpy(), chosen.numpy()), expected, atol=1e-5)
-    assert in_arrays.entropy() == pytest.approx(
-        float(normal.entropy().mean() + options.entropy().mean()), abs=1e-5
-    )
+    torch.testing.assert_close(ours.entropy(), normal.entropy().mean() + options.entropy().mean())
 
 
 def test_the_normaliser_tracks_everything_it_was_shown():

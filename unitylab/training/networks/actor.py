@@ -44,6 +44,13 @@ class Distribution(NamedTuple):
         noise = torch.from_numpy(rng.standard_normal(self.mean.shape, np.float32))
         return self.mean + self.log_std.exp() * noise.to(self.mean.device)
 
+    def entropy(self) -> Tensor:
+        """Averaged over rows: the mean over continuous actions plus the sum over branches."""
+        parts = [-(branch.exp() * branch).sum(1).mean() for branch in self.branches]
+        if self.log_std is not None:
+            parts.append(self.log_std.mean() + (0.5 + LOG_ROOT_TWO_PI))
+        return sum(parts[1:], parts[0])
+
 
 class Actor(nn.Module):
     """`senses`, then `body`, then `distribution`. Learners call the stages one by one to share their work."""
@@ -53,8 +60,10 @@ class Actor(nn.Module):
         self.spec = spec
         self.senses = Senses(spec, network.normalize)
         self.body = Body(spec, network)
-        continuous = spec.action_spec.continuous_size
-        self._branches = list(spec.action_spec.discrete_branches)
+        continuous, self._branches = (
+            spec.action_spec.continuous_size,
+            list(spec.action_spec.discrete_branches),
+        )
         self.mean = linear(self.body.size, continuous, gain=0.2) if continuous else None
         self.log_std = nn.Parameter(torch.zeros(continuous)) if continuous else None
         self.logits = linear(self.body.size, sum(self._branches), gain=0.1) if self._branches else None
