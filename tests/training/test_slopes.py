@@ -188,3 +188,14 @@ def test_frozen_parts_stay_as_they_are_while_the_rest_learns():
     model.train(120)
     moved = {name for name, weights in actor.named_parameters() if not torch.equal(weights, before[name])}
     assert moved == {"mean.weight", "mean.bias"}
+
+
+def test_calling_a_model_follows_a_new_hook_and_a_new_parameter():
+    env = ul.open("3DBall")
+    model, heard = ul.PPO(env), []
+    model(env.steps.decisions)
+    model.actor.mean.bias = torch.nn.Parameter(torch.full((2,), 100.0))
+    assert (model(env.steps.decisions).continuous == 1).all()
+    model.actor.mean.register_forward_hook(lambda *_: heard.append(1))
+    model(env.steps.decisions)
+    assert heard

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from torch import nn
 
 from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import Array, PerSlot
@@ -11,7 +12,7 @@ from unitylab.envs.ledger import frames_of
 from unitylab.training.chances import chances_of
 from unitylab.training.networks.actor import Actor
 from unitylab.training.networks.body import Body
-from unitylab.training.networks.towers import Outputs, Tower, tower
+from unitylab.training.networks.towers import Outputs, Tower, layout_of, tower
 
 Notes = dict[str, Array]  # what a learner needs to know later about each decision
 
@@ -26,17 +27,16 @@ class ActorPolicy:
         # Other recurrent bodies, such as a critic's, whose memories must keep up with the actor's.
         self.companions: dict[str, Body] = {}
         self._towers: dict[str, Tower] = {}  # by the name of the memory; made when first needed
-        # Each module's layers, beside a copy from when the towers were made.
-        self._layout: list[tuple[object, object]] = []
+        self._parts: list[nn.Module] = []  # the actor's, and their layout, when the towers were made
+        self._layout: list[object] = []
 
     def __call__(self, decisions: DecisionSteps) -> ActionTuple:
-        same_layers = all(now == then for now, then in self._layout)
-        if not (same_layers and all(one.is_current() for one in self._towers.values())):
+        if layout_of(self._parts) != self._layout:
             self.refresh()
         return self.decide(decisions)[0]
 
     def refresh(self) -> None:
-        """Call this whenever the user may have changed the actor's layers."""
+        """`decide` does not look for changes to the actor's layers, so call this before a run of it."""
         self._towers = {}
 
     def __getstate__(self) -> dict[str, object]:
@@ -70,7 +70,8 @@ class ActorPolicy:
     def _outputs(self, sensors: list[Array], decisions: DecisionSteps, notes: Notes) -> Outputs:
         if not self._towers:
             actor = self.actor
-            self._layout = [(part._modules, dict(part._modules)) for part in actor.modules()]
+            self._parts = list(actor.modules())
+            self._layout = layout_of(self._parts)
             self._towers = {name: tower(actor.senses, body, {}) for name, body in self.companions.items()}
             self._towers["memory"] = tower(actor.senses, actor.body, actor.heads())
         if not self._memory_size:

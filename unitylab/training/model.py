@@ -68,7 +68,7 @@ class Model(Summarised):
         self._rng = np.random.default_rng([whole_number("seed", seed, 0), 1])
         with seeded(self._rng):
             self.actor = self._actor_class(spec, self.network).to(self.device)
-        self._as_function = ActorPolicy(self.actor, np.random.default_rng([seed, 2]))
+        self._as_function = self.as_policy(spec, deterministic=False, seed=seed)
         self._env: Environment | None = None
         self._told_of_reopening = False
         self._tensorboard: TensorBoardLog | None = None
@@ -92,7 +92,6 @@ class Model(Summarised):
 
     def __call__(self, decisions: DecisionSteps) -> ActionTuple:
         """Sample an action for each deciding agent: `env.step(model(steps.decisions))`."""
-        self._as_function.refresh()
         return self._as_function(decisions)
 
     def as_policy(self, spec: BehaviorSpec, *, deterministic: bool, seed: int) -> Policy:

@@ -62,17 +62,22 @@ def tower(senses: Senses, body: Body, heads: Mapping[str, Head | None]) -> Tower
     return (PlainTower if is_plain else Tower)(senses, body, present)
 
 
+def layout_of(parts: list[nn.Module]) -> list[object]:
+    """All that a tower takes for granted: the layers, any hooks, and where the numbers are in memory."""
+    layout: list[object] = []
+    for part in parts:
+        tensors = (*part._parameters.values(), *part._buffers.values())
+        layout += [*part._modules.values(), _has_hooks(part)]
+        layout += [tensor.data_ptr() for tensor in tensors if tensor is not None]
+    return layout
+
+
 class Tower:
     def __init__(self, senses: Senses, body: Body, heads: dict[str, Head]) -> None:
         self._senses, self._body, self._heads = senses, body, heads
         self._parameters = list(body.parameters())
         for head in heads.values():
             self._parameters += [head] if isinstance(head, nn.Parameter) else head.parameters()
-        self._addresses = [parameter.data_ptr() for parameter in self._parameters]
-
-    def is_current(self) -> bool:
-        """False once a parameter has been given new memory, as by `parameter.data = …`."""
-        return self._addresses == [parameter.data_ptr() for parameter in self._parameters]
 
     def forward(
         self, sensors: list[Array], memory: Array | None = None, lengths: Array | None = None
