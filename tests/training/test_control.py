@@ -203,3 +203,15 @@ def test_a_signal_that_knows_its_model_follows_the_fork():
     model.rewards[0].model = model
     fork = model.fork()
     assert fork.rewards[0].model is fork
+
+
+def test_models_that_remember_different_rewards_do_not_train_together_until_one_is_chosen():
+    red, blue = (small(env=two_teams(), behavior=name) for name in ("Red", "Blue"))
+    red.env.set_reward(other=2)
+    red.train(128)
+    blue.train(128)
+    red.env = blue.env = env = two_teams()
+    with pytest.warns(ul.UnityLabWarning), pytest.raises(ul.UnityLabError, match="different settings"):
+        ul.train([red, blue], 128)
+    env.set_reward()
+    ul.train([red, blue], 128)

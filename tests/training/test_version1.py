@@ -15,11 +15,11 @@ FOLDER = Path(__file__).with_name("version1")
 
 
 def scene_for(name):
-    return drift(camera=name == "ppo", side=2)
+    return drift(camera=name not in ("sac", "bc"), side=2)
 
 
-def actions_of(model, name):
-    """What the model does over two episodes whose observations are fixed."""
+def exam(model, name):
+    """Two episodes whose observations are fixed."""
 
     class Exam(scene_for(name)):
         def reset(self, agents):
@@ -29,7 +29,11 @@ def actions_of(model, name):
             self.place = -0.8 * self.place[:, ::-1]
             return {}, False
 
-    episodes = ul.rollout(ul.open(Exam, agents=2), model, episodes=2, deterministic=True)
+    return ul.rollout(ul.open(Exam, agents=2), model, episodes=2, deterministic=True)
+
+
+def actions_of(model, name):
+    episodes = exam(model, name)
     return np.concatenate([np.hstack([one.actions.continuous, one.actions.discrete]) for one in episodes])
 
 
@@ -42,6 +46,32 @@ def test_it_opens_acts_as_it_did_and_trains_on(name):
     assert len(model.history) > len(untouched.history) > 0
     assert not same_weights(model, untouched)
     assert weights(model).isfinite().all()
+
+
+@pytest.mark.parametrize("name", ["ppo_everything", "sac_everything"])
+def test_a_camera_memory_every_signal_cloning_and_lessons_open_whole(name):
+    """everything.json holds what 0.1.0 itself made of the exam."""
+    expected = json.loads((FOLDER / "everything.json").read_text(encoding="utf-8"))[name]
+    model = ul.load(FOLDER / f"{name}.ul", ul.open(scene_for(name), agents=8))
+    assert (model.steps, len(model.history)) == (expected["steps"], expected["updates"])
+    assert actions_of(model, name) == pytest.approx(np.array(expected["actions"]), abs=1e-4)
+    runs = trajectories_of(exam(model, name)[:1])
+    opinions = model._opinions(runs.frames, runs.transitions())
+    for signal in ["extrinsic", "gail", "curiosity", "rnd"]:
+        assert opinions.values[signal] == pytest.approx(expected["values"][signal], abs=1e-4)
+        assert opinions.rewards[signal] == pytest.approx(expected["rewards"][signal], abs=1e-4)
+
+    with pytest.warns(ul.UnityLabWarning, match=r"trained under the reward \(near × 2.5\),"):
+        model.train(600)
+    assert model.history[-1]["lesson/wind"] == 1
+    assert model.history[-1]["loss/cloning"] > 0
+    assert model.history[-1]["mean_return"] == pytest.approx(2.5 * model.history[-1]["original_return"], 1e-3)
+
+
+def test_a_reward_function_is_asked_for_again():
+    model = ul.load(FOLDER / "function.ul", ul.open(drift()))
+    with pytest.raises(ul.UnityLabError, match="doubled.*set_reward"):
+        model.train(64)
 
 
 def test_the_other_parts_are_there():

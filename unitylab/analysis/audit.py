@@ -21,7 +21,7 @@ from unitylab.data.shaping import Shaping
 from unitylab.data.specs import require_fit
 from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.policies import behavior_for, make_policy
-from unitylab.envs.rollout import rollout
+from unitylab.envs.rollout import rollout_under
 from unitylab.wire.demo import as_episodes
 from unitylab.wire.demo_actuators import resized_for
 
@@ -106,7 +106,7 @@ class _Player:
 
     def play(self, policy: PolicyLike, episodes: int, **options: Any) -> Episodes:
         options = {"max_steps": self.horizon, "train_mode": self._train_mode, **options}
-        played = rollout(self._env, policy, episodes=episodes, behavior=self._key, **options)
+        played = rollout_under(None, self._env, policy, episodes, self._key, **options)
         return played._reshaped(self._own, from_original=False) if self._own else played
 
     def probe(self, reference: PolicyLike | None, usual_length: float) -> dict[str, Episodes]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Protocol, runtime_checkable
 
+from unitylab.data.conditions import Conditions
 from unitylab.data.episodes import Episodes
 from unitylab.data.shaping import Shaping
 from unitylab.data.specs import BehaviorSpec
@@ -23,6 +24,13 @@ class PolicySource(Protocol):
 
 
 PolicyLike = str | Policy | PolicySource
+
+
+@runtime_checkable
+class Conditioned(Protocol):
+    """A model, which brings its own reward and parameters to its own environment."""
+
+    def conditions_in(self, env: Any) -> Conditions: ...
 
 
 @runtime_checkable

@@ -39,8 +39,12 @@ class Shaping:
     def __bool__(self) -> bool:
         return self.fn is not None or bool(self.weights)
 
+    @property
+    def function_name(self) -> str:
+        return str(getattr(self.fn, "__name__", "a function"))
+
     def __str__(self) -> str:
-        named = [getattr(self.fn, "__name__", "a function")] * (self.fn is not None)
+        named = [self.function_name] * (self.fn is not None)
         return (
             ", ".join([*named, *(f"{name} × {weight:g}" for name, weight in self.weights.items())])
             or "original"

@@ -128,7 +128,7 @@ class Environment(Displayable, abc.ABC):
         shaping = Shaping(fn, weights)
         if weights:
             shaping.require_terms(self.reward_terms)
-        self._stepper.shaping = shaping
+        self._stepper.chosen_shaping = shaping
 
     @property
     def reward_terms(self) -> list[str]:
@@ -199,6 +199,13 @@ class Environment(Displayable, abc.ABC):
     def on_parameters(self, config: Config) -> None:
         """Take new environment parameters, or raise without taking any."""
         raise unknown_name("parameter", next(iter(config)), ())
+
+    def on_unset(self, name: str) -> bool:
+        """Give a parameter its first value again by the next reset, or return False if that cannot be done.
+
+        It is called when a model's lessons end, for one that `parameters` did not list before them.
+        """
+        return False
 
     def on_train_mode(self, train_mode: bool) -> None:
         """Change the simulator's own pace or picture quality."""

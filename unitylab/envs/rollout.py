@@ -9,10 +9,11 @@ import numpy as np
 from unitylab._display import progress
 from unitylab.data.canvas import Painter
 from unitylab.data.columns import Array, grown, take
+from unitylab.data.conditions import Conditions
 from unitylab.data.episodes import Episodes, split_episodes, with_origin
 from unitylab.data.errors import SimulationError, warn, whole_number
 from unitylab.data.origin import Mode, Origin, mode_in_words
-from unitylab.data.protocols import PolicyLike, PolicySource
+from unitylab.data.protocols import Conditioned, PolicyLike, PolicySource
 from unitylab.data.text import counted
 from unitylab.data.transitions import Transitions
 from unitylab.envs.environment import Environment, stepper_of
@@ -40,19 +41,43 @@ def rollout(
     """Reset, and return the first `episodes` episodes to start, each played to its end.
 
     Taking the first to *end* would favour short ones. An episode that reaches `max_steps` counts as
-    interrupted. Other behaviours idle. `seed` seeds both the reset and the policy.
+    interrupted. Other behaviours idle. `seed` seeds both the reset and the policy. In its own environment, a
+    model plays under its own lessons.
     """
+    stepper_of(env).require_open()
+    options = episodes, behavior, max_steps, seed, deterministic, train_mode
+    return rollout_under(
+        policy.conditions_in(env) if isinstance(policy, Conditioned) else None, env, policy, *options
+    )
+
+
+def rollout_under(
+    conditions: Conditions | None,
+    env: Environment,
+    policy: PolicyLike,
+    episodes: int,
+    behavior: str | None,
+    max_steps: int,
+    seed: int | None = None,
+    deterministic: bool = False,
+    train_mode: bool | None = None,
+) -> Episodes:
+    """With no `conditions`, the user's alone hold, so that several policies can be compared."""
     stepper = stepper_of(env)
-    stepper.require_open()
     count, limit = whole_number("episodes", episodes), whole_number("max_steps", max_steps)
     key = behavior_for(env, behavior, policy)
     policy_seed = int(stepper.rng.integers(2**31)) if seed is None else whole_number("seed", seed, 0)
     act = make_policy(env, key, policy, policy_seed, deterministic)
-    origin = Origin(_mode(policy, deterministic)).reshaped(stepper.shaping, from_original=True)
-    title = ", ".join(filter(None, [f"Playing {env.name}", mode_in_words(origin.mode)]))
+    mode = _mode(policy, deterministic)
+    title = ", ".join(filter(None, [f"Playing {env.name}", mode_in_words(mode)]))
 
     def playing() -> Job[Episodes]:
-        with stepper.in_mode(train_mode), progress(title, count, "episodes") as shown:
+        with (
+            stepper.under(conditions or Conditions()),
+            stepper.in_mode(train_mode),
+            progress(title, count, "episodes") as shown,
+        ):
+            origin = Origin(mode).reshaped(stepper.shaping, from_original=True)
             yield from stepper.abandoning()  # episodes that an interrupted step starts are not ours
             chosen = _ChosenEpisodes(stepper.ledgers[key], count, limit)
             yield from stepper.resetting(seed=seed)

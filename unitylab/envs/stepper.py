@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from unitylab.data.conditions import Conditions
 from unitylab.data.errors import (
     ActionError,
     ClosedError,
@@ -28,6 +29,7 @@ from unitylab.data.steps import DecisionSteps, Steps, TerminalSteps
 from unitylab.envs.checks import check_report, checked_actions, complete_terms
 from unitylab.envs.jobs import Job
 from unitylab.envs.ledger import Ledger, Report
+from unitylab.envs.parameters import Parameters
 
 if TYPE_CHECKING:
     from unitylab.envs.environment import Environment
@@ -55,7 +57,9 @@ class Stepper:
         self.unattended = False  # while training: a simulator that can recover by itself should do so
         self.check_actions = checked_actions  # ML-Agents' scripts are held to looser rules
         self.warns_of_unearned = True
-        self.shaping = Shaping()
+        self.chosen_shaping: Shaping | None = None  # None until the user calls set_reward
+        self._drivers_shaping = Shaping()
+        self.parameters = Parameters(env)
         self.stats: list[Stat] = []  # that came with the last step
         self._overdue = False  # the awaited report has timed out
         self._unusable: str | None = "it has not been reset yet"
@@ -67,6 +71,10 @@ class Stepper:
     @property
     def can_step(self) -> bool:
         return not (self._unusable or self._overdue)
+
+    @property
+    def shaping(self) -> Shaping:
+        return self._drivers_shaping if self.chosen_shaping is None else self.chosen_shaping
 
     def require_open(self) -> None:
         if self.closed:
@@ -96,6 +104,18 @@ class Stepper:
             if train_mode is not None and not self.closed:
                 self.set_train_mode(before)
 
+    @contextlib.contextmanager
+    def under(self, conditions: Conditions) -> Iterator[None]:
+        """Hold a model's own reward and parameters for a block, and leave nothing of them behind."""
+        try:
+            self.parameters.override(conditions.parameters)
+            self._drivers_shaping = conditions.shaping
+            yield
+        finally:
+            self._drivers_shaping = Shaping()
+            if not self.closed:
+                self.parameters.override({})
+
     def resetting(
         self, config: Config | None = None, train_mode: bool | None = None, seed: int | None = None
     ) -> Job[Steps]:
@@ -105,7 +125,7 @@ class Stepper:
         yield from self.abandoning()
         self.require_open()
         if parameters:
-            self.env.on_parameters(parameters)  # the last thing that can refuse
+            self.parameters.choose(parameters, self.moves)  # the last thing that can refuse
         if train_mode is not None:
             self.set_train_mode(train_mode)
         if seed is not None:
@@ -113,9 +133,12 @@ class Stepper:
         for ledger in self.ledgers.values():
             ledger.clear()
         self.steps_since_reset = 0
+        self.parameters.accept_open_episodes()
         self._send(lambda: self.env.on_reset(seed))
         yield from self.settling()
         self._due = time.monotonic() + self.env.seconds_per_step
+        if problem := self.parameters.left_behind():
+            warn(problem)
         return self.steps
 
     def waiting_for_turn(self) -> Job[Steps]:
@@ -146,6 +169,7 @@ class Stepper:
             return self.env.on_step(checked)
 
         self.steps_since_reset += 1
+        self.parameters.note_step()
         self._send(act)
         yield from self.settling()
         return self.steps

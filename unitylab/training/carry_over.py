@@ -24,7 +24,7 @@ def resume(model: Learner, saved: Model) -> None:
     _require_same_shape(model, saved)
     env, behavior, state = model.env, model.behavior, saved._state()
     assert env is not None
-    state["behavior"] = behavior
+    state |= {"behavior": behavior, "trained_under": {}}  # the configuration says what it trains under
     if model._cloner:
         state["parts"].setdefault("cloner", {**model._cloner.state_dict(), "started_at": saved.steps})
     if model.curriculum:

@@ -13,6 +13,7 @@ from torch.overrides import TorchFunctionMode
 
 from unitylab.data.actions import ActionTuple
 from unitylab.data.errors import FileFormatError, UsageError
+from unitylab.data.shaping import Shaping
 from unitylab.data.specs import BehaviorSpec
 from unitylab.envs.environment import Environment
 from unitylab.training.archive import read_archive
@@ -50,7 +51,7 @@ def load(
     """The model that `model.save(path)` wrote, ready to go on learning in `env`.
 
     A save holds no code, so pass reward signals of your own again in `rewards`. They get back their saved
-    state, strength and gamma. Any others that you pass are added.
+    state, strength and gamma, and the settings that you leave out. Any others that you pass are added.
     """
     file, given = Path(path).expanduser(), [] if rewards is None else checked_signals(rewards)
     check_device(device)
@@ -100,6 +101,9 @@ def _rebuild(
         )
         model._restore(state)
     try:  # last, so that a damaged file leaves the user's own signals alone
+        for signal, entry in zip(signals, state["signals"], strict=False):
+            if any(signal is one for one in given):
+                _fill_in_settings(signal, entry)
         model.rewards = signals
         model.rewards.restore(state["signals"])
     except _DAMAGE as error:
@@ -118,19 +122,36 @@ def _signals(saved: list[dict[str, Any]], given: list[RewardSignal]) -> list[Rew
     signals, spare, missing = {}, list(given), []
     # Those that cannot be made again choose first.
     for place, entry in sorted(enumerate(saved), key=lambda pair: pair[1]["arguments"] is not None):
-        match = next((index for index, one in enumerate(spare) if type(one).__name__ == entry["kind"]), None)
+        match = next((index for index, one in enumerate(spare) if _stands_for(one, entry)), None)
         if match is not None:
             signals[place] = spare.pop(match)
         elif entry["arguments"] is not None:
             signals[place] = _SIGNALS[entry["kind"]](**entry["arguments"])
         else:
-            missing.append(f"{entry['kind']}(…)")
+            missing.append("Extrinsic(fn=…)" if entry["kind"] == "Extrinsic" else f"{entry['kind']}(…)")
     if missing:
         raise _WrongSignalsError(
             "This model learned from reward signals with code of your own, and a save holds no code. "
             f"Pass them again: ul.load(path, env, rewards=[{', '.join(missing)}])."
         )
     return [signals[place] for place in range(len(saved))] + spare
+
+
+def _stands_for(signal: RewardSignal, entry: dict[str, Any]) -> bool:
+    if type(signal) is Extrinsic and entry["arguments"] is None and signal.shaping.fn is None:
+        return False  # the saved one had a function
+    return bool(type(signal).__name__ == entry["kind"])
+
+
+def _fill_in_settings(signal: RewardSignal, entry: dict[str, Any]) -> None:
+    """Of a signal that was passed again, each setting that is at its default takes the saved value."""
+    if isinstance(signal, Extrinsic):
+        signal.shaping = Shaping(signal.shaping.fn, signal.shaping.weights or entry.get("term_weights", {}))
+    elif type(signal) in _SIGNALS.values() and (own := signal._arguments()):
+        demos = {name: value for name, value in own.items() if name == "demos"}
+        defaults = type(signal)(**demos)._arguments() or {}
+        changed = {name: value for name, value in own.items() if name in demos or value != defaults[name]}
+        type(signal).__init__(signal, **entry["arguments"] | changed)
 
 
 class _Allowance(TorchFunctionMode):

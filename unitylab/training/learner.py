@@ -14,6 +14,7 @@ import torch
 from unitylab._display import views
 from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import Array
+from unitylab.data.conditions import Conditions
 from unitylab.data.errors import UsageError
 from unitylab.data.frames import Frames
 from unitylab.data.names import behavior_key
@@ -31,7 +32,7 @@ from unitylab.training.cloning import Cloner, Cloning
 from unitylab.training.collector import Collector
 from unitylab.training.curriculum import Curriculum, Outcome
 from unitylab.training.demos import Demos
-from unitylab.training.loop import training
+from unitylab.training.loop import rehearse, training
 from unitylab.training.model import Model
 from unitylab.training.networks.critic import ValueHeads
 from unitylab.training.rewards.extrinsic import Extrinsic
@@ -105,7 +106,29 @@ class Learner(Model, abc.ABC):
     def curriculum(self, curriculum: Curriculum | None) -> None:
         if not isinstance(curriculum, Curriculum | None):
             raise UsageError(f"curriculum must be a ul.Curriculum(…), not {curriculum!r:.80}.")
-        self._curriculum = copy.deepcopy(curriculum)
+        own = copy.deepcopy(curriculum)
+        # Refused here, a bad lesson does not end a run in the background.
+        if own and self.env and (stepper := stepper_of(self.env)).stop_task:
+            rehearse(own, stepper, list(stepper.specs))
+        self._curriculum = own
+
+    def conditions_in(self, env: Environment) -> Conditions:
+        """In its own environment: what it was trained under, and its lessons.
+
+        What the user has set there comes first, but for a value that the lessons have already replaced.
+        """
+        if env is not self.env:
+            return Conditions()
+        stepper = stepper_of(env)
+        trained_until = self._left_at[1] if self._left_at and self._left_at[0] is stepper else 0
+        lessons = self.curriculum.config if self.curriculum else {}
+        returning = self._trained_under.returning(stepper, lessons, to_train=False)
+        holding = {
+            name: value
+            for name, value in lessons.items()
+            if stepper.parameters.chosen_at.get(name, -1) < trained_until
+        }
+        return Conditions(returning.shaping, {**returning.parameters, **holding})
 
     def train(self, steps: int, *, train_mode: bool | None = None) -> None:
         """Learn for `steps` more agent steps. `train_mode` overrides the environment's for this call."""
@@ -124,6 +147,8 @@ class Learner(Model, abc.ABC):
     def summary(self) -> Summary:
         summary = super().summary()
         summary.facts["rewards"] = "; ".join(map(str, self.rewards))
+        if conditions := self._trained_under.conditions:
+            summary.facts["trained under"] = str(conditions)
         if self.cloning:
             summary.facts["cloning"] = ", ".join(self.cloning.summary().facts.values())
         if self.curriculum:
@@ -286,6 +311,7 @@ class Learner(Model, abc.ABC):
         if change := watch.follow(stepper, own, self.history, holds_experience):
             self._mark("reward", change)
             self._on_new_reward()
+        self._trained_under.remember(stepper, self._trained_under.parameters)
 
     def _on_new_reward(self) -> None:
         self._scoreboard.life_table.forget_rewards(reshaped=bool(self._reward_watch.shaping))
@@ -309,6 +335,7 @@ class Learner(Model, abc.ABC):
             **super()._state(),
             "signals": self.rewards.state(),
             "task": self._task,
+            "trained_under": self._trained_under.state_dict(),
             "heads": self._signal_heads()[0].names,
             "cloning": cloning and {"demos": cloning.demos, "settings": dict(cloning.settings)},
             "curriculum": curriculum and curriculum.lessons,
@@ -318,6 +345,7 @@ class Learner(Model, abc.ABC):
     def _restore(self, state: dict[str, Any]) -> None:
         self._match_heads(state["heads"])
         self._task = state["task"]
+        self._trained_under.load_state_dict(state.get("trained_under", {}))
         if self.curriculum:
             self.curriculum._resume(state["place_in_curriculum"])
         super()._restore(state)

@@ -5,14 +5,17 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from unitylab._display import Progress, progress
 from unitylab.data.errors import UsageError, warn, whole_number
 from unitylab.data.names import behavior_key
-from unitylab.envs.environment import Environment, stepper_of
+from unitylab.data.samplers import Config
+from unitylab.envs.environment import stepper_of
 from unitylab.envs.jobs import Job, run
 from unitylab.envs.stepper import Stepper
+from unitylab.training.conditions import shared_conditions
 from unitylab.training.curriculum import Curriculum, Outcome
 from unitylab.training.threads import threads_for
 
@@ -71,7 +74,6 @@ def reaching(stepper: Stepper, targets: Mapping[Learner, int], report: Callable[
     `report` hears the most steps that any has left, between two steps and never during an update.
     """
     models = list(targets)
-    yield from setting_lessons(stepper, models)
     while True:
         for model in models:
             if model._is_due():
@@ -84,11 +86,10 @@ def reaching(stepper: Stepper, targets: Mapping[Learner, int], report: Callable[
         yield from gathering(stepper, models, short)
 
 
-def collecting(model: Learner, train_mode: bool | None) -> Job[None]:
+def collecting(stepper: Stepper, model: Learner) -> Job[None]:
     """Gather enough experience for an update, without learning from it."""
     wanted = model._steps_until_update()
-    with driving([model], train_mode) as stepper, progress("Collecting", wanted, "steps") as shown:
-        yield from setting_lessons(stepper, [model])
+    with progress("Collecting", wanted, "steps") as shown:
         if model._is_cloning():
             yield from model._updating()
         while model._steps_until_update() > 0:
@@ -101,11 +102,23 @@ def driving(models: Sequence[Learner], train_mode: bool | None) -> Iterator[Step
     stepper = stepper_of(models[0]._current_env())
     for model in models:
         model.rewards.check()
-        model._follow_reward(stepper)
-        model._size_up_env()
-        model._collector.policy.refresh()
+    lessons = _lessons_of(models)
     stepper.take_over()
-    with stepper.in_mode(train_mode), threads_for(*(model.spec for model in models)):
+    returning = shared_conditions([model._trained_under for model in models], stepper, lessons)
+    with (
+        stepper.under(replace(returning, parameters={**returning.parameters, **lessons})),
+        stepper.in_mode(train_mode),
+        threads_for(*(model.spec for model in models)),
+    ):
+        for model in models:
+            if model.curriculum:
+                rehearse(model.curriculum, stepper, [one.behavior for one in models])
+        _require_nothing_left_behind(stepper)
+        for model in models:
+            model._follow_reward(stepper)
+            model._trained_under.remember(stepper, returning.parameters)
+            model._size_up_env()
+            model._collector.policy.refresh()
         stepper.unattended = True
         try:
             yield stepper
@@ -116,6 +129,7 @@ def driving(models: Sequence[Learner], train_mode: bool | None) -> Iterator[Step
 def gathering(stepper: Stepper, models: Sequence[Learner], recording: Collection[Learner]) -> Job[None]:
     """One environment step, in which each model acts for its own behaviour."""
     started = time.perf_counter()
+    yield from setting_lessons(stepper, models)  # another cell may change them during a background run
     steps = yield from stepper.waiting_for_turn()
     for model in models:
         model._follow_reward(stepper)
@@ -137,7 +151,24 @@ def gathering(stepper: Stepper, models: Sequence[Learner], recording: Collection
 
 
 def setting_lessons(stepper: Stepper, models: Sequence[Learner]) -> Job[None]:
-    """If the environment is not at the current lessons, start it afresh there."""
+    """If the open episodes did not begin under these models' parameters, start afresh."""
+    _override(stepper, models)
+    if not stepper.parameters.reach_open_episodes:
+        _require_nothing_left_behind(stepper)
+        yield from stepper.resetting()
+
+
+def _require_nothing_left_behind(stepper: Stepper) -> None:
+    if problem := stepper.parameters.left_behind():
+        raise UsageError(problem)
+
+
+def _override(stepper: Stepper, models: Sequence[Learner]) -> None:
+    wanted = {**models[0]._trained_under.parameters, **_lessons_of(models)}
+    stepper.parameters.override(wanted)
+
+
+def _lessons_of(models: Sequence[Learner]) -> Config:
     curricula = [model.curriculum for model in models if model.curriculum]
     config = {name: value for curriculum in curricula for name, value in curriculum.config.items()}
     if len(config) < sum(len(curriculum.lessons) for curriculum in curricula):
@@ -145,28 +176,22 @@ def setting_lessons(stepper: Stepper, models: Sequence[Learner]) -> Job[None]:
             "Two of these models have lessons for the same parameter. Give them to one model; "
             "Lesson(behavior=…) says whose returns count."
         )
-    for curriculum in curricula:
-        _rehearse(curriculum, stepper.env, [model.behavior for model in models])
-    if not config.items() <= stepper.env.parameters.items():
-        yield from stepper.resetting(config)
+    return config
 
 
-def _rehearse(curriculum: Curriculum, env: Environment, behaviors: list[str]) -> None:
+def rehearse(curriculum: Curriculum, stepper: Stepper, behaviors: list[str]) -> None:
     """Let a lesson that cannot be given fail now, and not when its turn comes."""
-    before = {} if curriculum._tried_on is env else dict(env.parameters)
     for parameter, lessons in curriculum.lessons.items():
         for lesson in lessons:
             if lesson.behavior:
                 behavior_key(behaviors, lesson.behavior)
-        if parameter in before:  # otherwise it could not be put back
-            try:
-                for lesson in lessons:
-                    env.on_parameters({parameter: lesson.value})
-            finally:
-                env.on_parameters({parameter: before[parameter]})
-    if curriculum._tried_on is not env:
+            if curriculum._tried_on is stepper.env:
+                continue
+            if refusal := stepper.parameters.refusal(parameter, lesson.value):
+                raise refusal
+    if curriculum._tried_on is not stepper.env:
         curriculum._first_episodes = {}  # each environment numbers its own
-    curriculum._tried_on = env  # once is enough: a player restarts a sampler whenever it is sent
+    curriculum._tried_on = stepper.env
 
 
 def _advancing_lessons(
@@ -184,6 +209,7 @@ def _advancing_lessons(
             )
             for model in models:
                 model._mark("lesson", curriculum.describe(parameter))
-            stepper.env.on_parameters(curriculum.config)
+            _override(stepper, models)
+            stepper.parameters.accept_open_episodes()
             if lesson.require_reset:
                 yield from stepper.resetting()

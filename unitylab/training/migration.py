@@ -25,7 +25,7 @@ def from_version_1(state: dict[str, Any]) -> dict[str, Any]:
         return state
 
     parts["life_table"] = LifeTable().state_dict()
-    state["task"] = None
+    state["task"], state["trained_under"] = None, _trained_under(state)
     if state["curriculum"]:
         state["place_in_curriculum"]["life_tables"] = {}
     for signal in state["signals"]:
@@ -47,6 +47,28 @@ def from_version_1(state: dict[str, Any]) -> dict[str, Any]:
     return state
 
 
+def _trained_under(state: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 kept `set_reward` only as a mark on the curve, and parameters not at all.
+
+    The mark reads "reward: fn, goal × 2, then step × 0". What follows "then" is the first `Extrinsic`'s.
+    """
+    marks = [mark.text for mark in state["history"]["marks"] if mark.kind == "reward"]
+    stages = marks[-1].removeprefix("reward: ").split(", then ") if marks else ["original"]
+    # A class of the user's own may be an Extrinsic too.
+    first = next(
+        (one for one in state["signals"] if one["kind"] == "Extrinsic" or not one["arguments"]), None
+    )
+    could_be_own = first is not None and first["arguments"] != {"weights": {}}
+    if stages == ["original"] or (len(stages) == 1 and could_be_own):
+        return {}
+    parts = [part.rpartition(" × ") for part in stages[0].split(", ")]
+    return {
+        "weights": {name: float(weight) for name, times, weight in parts if times},
+        "function": next((name for _, times, name in parts if not times), None),
+        "parameters": {},
+    }
+
+
 def _add_stds(weights: dict[str, torch.Tensor]) -> None:
     """To each normaliser of a vector sensor. An image's has one variance for all its values."""
     for name, values in list(weights.items()):
@@ -56,6 +78,7 @@ def _add_stds(weights: dict[str, torch.Tensor]) -> None:
 
 def _update_signal(signal: dict[str, Any]) -> None:
     state, arguments = signal["state"], signal["arguments"] or {}
+    signal["term_weights"] = arguments.get("weights", {})
     # By what it saved, and not by its name, since a user's subclass has another.
     if isinstance(state, dict) and state.keys() >= {"networks", "optimizer", "random"}:
         state["raw_inputs"] = not any(name.startswith("senses.") for name in state["networks"])

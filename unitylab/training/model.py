@@ -13,6 +13,7 @@ import torch
 from unitylab._display import in_notebook, views
 from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import Array
+from unitylab.data.conditions import Conditions
 from unitylab.data.episodes import Episodes
 from unitylab.data.errors import UsageError, warn, whole_number
 from unitylab.data.frames import Frames
@@ -28,6 +29,7 @@ from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.streams import PerBehavior, Purpose, random_stream
 from unitylab.training.acting import ActorPolicy
 from unitylab.training.archive import write_archive
+from unitylab.training.conditions import TrainedUnder
 from unitylab.training.evaluation import evaluate
 from unitylab.training.export import export_actor
 from unitylab.training.networks.actor import Actor
@@ -73,6 +75,7 @@ class Model(Summarised):
         self._as_function = self.as_policy(spec, deterministic=False, seed=seed)
         self._env: Environment | None = None
         self._told_of_reopening = False
+        self._trained_under = TrainedUnder()
         self._tensorboard: TensorBoardLog | None = None
 
     @property
@@ -91,6 +94,7 @@ class Model(Summarised):
         if self._env is not None and self._env is not env and not self._env.closed:
             stepper_of(self._env).take_over("a model was moved to another environment")
         self._env, self.behavior, self._told_of_reopening = env, key, False
+        self._trained_under.on_new_environment()
 
     def __call__(self, decisions: DecisionSteps) -> ActionTuple:
         """Sample an action for each deciding agent: `env.step(model(steps.decisions))`."""
@@ -100,6 +104,10 @@ class Model(Summarised):
         """A policy that follows this model's weights, with a memory and random numbers of its own."""
         require_fit("The model", self.spec, "The environment", spec)
         return PerBehavior(functools.partial(ActorPolicy, self.actor, deterministic=deterministic), seed)
+
+    def conditions_in(self, env: Environment) -> Conditions:
+        """The reward and the parameters that this model brings when it plays in `env`."""
+        return Conditions()
 
     def evaluate(self, episodes: int = 100, deterministic: bool = True, **rollout_options: Any) -> Episodes:
         """Play whole episodes without learning. Takes the options of `ul.rollout`.
@@ -115,7 +123,7 @@ class Model(Summarised):
         env = self._current_env()
         stepper_of(env).require_open()
         policy = self.as_policy(self.spec, deterministic=deterministic, seed=0)
-        return views("watch").Watch(env, self.behavior, policy, seconds)
+        return views("watch").Watch(env, self.behavior, policy, seconds, self.conditions_in(env))
 
     def configure(self, **hyperparameters: Any) -> None:
         """Change hyperparameters between cells. The weights are kept."""

@@ -23,7 +23,7 @@ from unitylab.training.curriculum import Curriculum
 from unitylab.training.defaults import ppo_defaults
 from unitylab.training.demos import Demos
 from unitylab.training.learner import Learner
-from unitylab.training.loop import collecting
+from unitylab.training.loop import collecting, driving
 from unitylab.training.losses import policy_loss, value_loss
 from unitylab.training.minibatches import Minibatch, chunks, deal
 from unitylab.training.networks.body import Body
@@ -84,9 +84,7 @@ class PPO(Learner):
 
         Until `update` has used the batch or the reward changes, calling this again returns the same one.
         """
-        self._follow_reward(stepper_of(self._current_env()))
-        if self._batch is None:
-            run(self._collecting(train_mode))
+        run(self._collecting(train_mode))
         assert self._batch is not None
         return self._batch
 
@@ -109,9 +107,10 @@ class PPO(Learner):
         return self.hyperparameters.buffer_size - len(self._collector.tape)
 
     def _collecting(self, train_mode: bool | None) -> Job[None]:
-        yield from collecting(self, train_mode)
-        with threads_for(self.spec):
-            self._prepare_batch()
+        with driving([self], train_mode) as stepper:
+            if self._batch is None:
+                yield from collecting(stepper, self)
+                self._prepare_batch()
 
     def _learning(self) -> Job[None]:
         batch = self._batch or self._prepare_batch()

@@ -61,7 +61,8 @@ class UnityEnvironment(Environment):
     @property
     def parameters(self) -> Config:
         """Those set from here. A player cannot be asked which ones it reads."""
-        return dict(self._mail.parameters)
+        still_in_editor = {} if self._launcher else self._mail.withdrawn(0)
+        return {**still_in_editor, **self._mail.parameters}
 
     @property
     def logs(self) -> list[Path]:
@@ -74,6 +75,11 @@ class UnityEnvironment(Environment):
 
     def on_parameters(self, config: Config) -> None:
         self._mail.set_parameters(config)
+
+    def on_unset(self, name: str) -> bool:
+        """A build is launched again at the next reset. The Editor keeps the value until Play is stopped."""
+        del self._mail.parameters[name]
+        return self._launcher is not None or name not in self._mail.withdrawn(0)
 
     def on_train_mode(self, train_mode: bool) -> None:
         self._mail.train_mode = train_mode
@@ -144,7 +150,10 @@ class UnityEnvironment(Environment):
             with contextlib.suppress(WireError):  # a reset is the remedy for a step gone wrong
                 self._late_stats += self._mail.deliver(unreported.rl_output.side_channel)
         for link in self._links:
-            if link.our_turn:
+            if self._launcher and self._mail.withdrawn(link.index):
+                link.close(time.monotonic() + _QUIT_SECONDS)
+                link.start()
+            elif link.our_turn:
                 link.send(reply(RESET, {}, self._mail.outgoing(link.index)))
             elif self._launcher or not link.port:
                 link.start()

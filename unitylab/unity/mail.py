@@ -30,19 +30,24 @@ class Mail:
         self._warned_of_backlog = False
         # By player.
         self._known_mode: dict[int, bool] = {}
-        self._known_parameters: defaultdict[int, set[str]] = defaultdict(set)
+        self._known_parameters: defaultdict[int, dict[str, float | Sampler]] = defaultdict(dict)
         self._queued: defaultdict[int, list[tuple[uuid.UUID, bytes]]] = defaultdict(list)
 
     def set_parameters(self, config: Config) -> None:
         for name, value in config.items():
             channels.parameter_message(name, value, 0)  # raises if it cannot be sent
         self.parameters.update(config)
-        for known in self._known_parameters.values():
-            known.difference_update(config)
+
+    def withdrawn(self, player: int) -> Config:
+        """Parameters that are no longer set here, but that this player holds: no message unsets one."""
+        known = self._known_parameters[player]
+        return {name: value for name, value in known.items() if name not in self.parameters}
 
     def reseed(self, seed: int) -> None:
         self._seed = seed
-        self._known_parameters.clear()
+        for known in self._known_parameters.values():
+            for name in self.parameters:
+                known.pop(name, None)
 
     def start_over(self, player: int) -> None:
         self._known_mode.pop(player, None)
@@ -56,8 +61,8 @@ class Mail:
             self._known_mode[player] = self.train_mode
             messages += [(channels.ENGINE, body) for body in self._options.engine_messages(self.train_mode)]
         for name, value in self.parameters.items():
-            if name not in self._known_parameters[player]:
-                self._known_parameters[player].add(name)
+            if self._known_parameters[player].get(name) != value:  # sending a sampler again restarts it
+                self._known_parameters[player][name] = value
                 # Samplers with one seed would draw the same numbers, in every player and for every name.
                 seed = zlib.crc32(f"{self._seed} {player} {name}".encode()) >> 1
                 messages.append((channels.PARAMETERS, channels.parameter_message(name, value, seed)))

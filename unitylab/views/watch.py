@@ -6,6 +6,7 @@ import time
 
 from PIL import Image
 
+from unitylab.data.conditions import Conditions
 from unitylab.data.errors import UsageError
 from unitylab.data.protocols import Policy
 from unitylab.data.samplers import is_finite_number
@@ -28,13 +29,15 @@ class Watch(RunView):
         [region("heading"), region("problems"), tag("div.ul-columns", region("scene"), region("side"))]
     )
 
-    def __init__(self, env: Environment, behavior: str, policy: Policy, seconds: float | None) -> None:
+    def __init__(
+        self, env: Environment, behavior: str, policy: Policy, seconds: float | None, conditions: Conditions
+    ) -> None:
         if seconds is not None and not (is_finite_number(seconds) and seconds > 0):
             raise UsageError(f"seconds must be a positive number, or None for no end, not {seconds!r}.")
         super().__init__()
         self._env, self._stepper, self._behavior = env, stepper_of(env), behavior
         self._stage, self._agent_id = Stage(env, behavior), None
-        job = self._watching(policy, seconds)
+        job = self._watching(policy, seconds, conditions)
         if has_background():
             self._run(self._animated(job), self._stepper)
         else:
@@ -48,9 +51,9 @@ class Watch(RunView):
         agent = self._stage.agent
         return f"agent {agent.agent_id} had earned {number(agent.return_so_far)}" if agent else "no agent yet"
 
-    def _watching(self, policy: Policy, seconds: float | None) -> Job[None]:
+    def _watching(self, policy: Policy, seconds: float | None, conditions: Conditions) -> Job[None]:
         stepper, key, watched = self._stepper, self._behavior, 0.0
-        with stepper.in_mode(False):
+        with stepper.under(conditions), stepper.in_mode(False):
             yield from stepper.resetting()
             while seconds is None or watched < seconds:
                 self._stage.follow(self._agent_id)

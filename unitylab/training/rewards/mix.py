@@ -107,6 +107,7 @@ class RewardMix(MutableSequence[RewardSignal]):
                 "kind": type(signal).__name__,
                 "arguments": signal._arguments() if type(signal).__module__.startswith("unitylab.") else None,
                 "weights": {"strength": signal.strength, "gamma": signal.gamma, "name": signal.name},
+                "term_weights": dict(signal.shaping.weights) if isinstance(signal, Extrinsic) else {},
                 "state": signal.state_dict(),
             }
             for signal in self._signals
