@@ -1,5 +1,7 @@
 """No message unsets a parameter in Unity, and yet a model's lessons must not reach the next model."""
 
+import threading
+
 import pytest
 
 import unitylab as ul
@@ -53,7 +55,6 @@ def test_the_editor_cannot_forget_so_the_next_model_waits_for_a_remedy(editor, r
     assert env.parameters == {"level": 4}
     if remedy == "play again":
         unity.stop()
-        unity.wait_for_stop()
-        unity.play()
+        threading.Thread(target=lambda: (unity.wait_for_stop(), unity.play())).start()
     env.reset({"level": 0} if remedy == "choose" else None)
     assert levels_in_training(ul.PPO(env, **SMALL)) == {0}
