@@ -11,11 +11,11 @@ import sys
 from collections.abc import Sequence
 
 from unitylab import __version__
-from unitylab.cli import demo, lab, learn
+from unitylab.cli import convert, demo, lab, learn
 from unitylab.cli.player import command as player
 from unitylab.data.errors import UnityLabError
 
-COMMANDS = {"demo": demo, "lab": lab, "learn": learn, "player": player}
+COMMANDS = {"convert": convert, "demo": demo, "lab": lab, "learn": learn, "player": player}
 INTERRUPTED = 130  # what a shell reports after Ctrl-C
 
 

@@ -9,7 +9,7 @@ from unitylab.data.errors import FileFormatError
 from unitylab.experiments.old_layouts import in_todays_layout
 from unitylab.experiments.schema import Config
 from unitylab.experiments.sections import Report, validated
-from unitylab.experiments.yaml_tree import read_tree
+from unitylab.experiments.yaml_tree import key_in, read_tree
 
 File = str | os.PathLike[str]
 
@@ -23,7 +23,13 @@ def read_config(path: File, *, curriculum: File | None = None, sampler: File | N
     tree = _read_mapping(path, report)
     lessons = None if curriculum is None else _read_curricula(Path(curriculum).expanduser(), report)
     samplers = None if sampler is None else _read_mapping(sampler, report)
-    return validated(Config, in_todays_layout(tree, lessons, samplers, report), report)
+    if "left_out" in tree:
+        report.stray(key_in(tree, "left_out"), ["behaviors"], Config.home, fatal=True)
+    tree = in_todays_layout(tree, lessons, samplers, report)
+    if report.left_out and not (tree.get("behaviors") or tree.get("default_settings")):
+        report.errors |= dict.fromkeys(report.left_out.values())  # nothing is left to train
+        report.left_out.clear()
+    return validated(Config, tree | {"left_out": report.left_out}, report)
 
 
 def _read_mapping(path: File, report: Report) -> dict[str, object]:

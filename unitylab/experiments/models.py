@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from unitylab.data.episodes import Episodes
-from unitylab.data.errors import FileFormatError, UsageError, warn
+from unitylab.data.errors import FileFormatError, UnityLabError, UsageError, warn
 from unitylab.data.names import ByBehavior, bare_name, behavior_key
 from unitylab.data.samplers import Sampler
 from unitylab.envs.environment import Environment, stepper_of
@@ -63,7 +63,7 @@ def model_for(
     behavior = behavior_key(behaviors, behavior)
     settings = config.settings_for(behavior)
     with _about(bare_name(behavior)):
-        _require_supported(settings)
+        _check_behavior(settings)
         paths = dict.fromkeys(_demo_paths(settings))
         demos = {path: load_demo(path) for path in paths}
         cloning = settings.behavioral_cloning
@@ -83,19 +83,40 @@ def model_for(
 def check_trainable(config: Config, behaviors: Iterable[str] | None = None) -> None:
     """Refuse what cannot be trained, and warn of settings with no effect. It needs no environment."""
     if behaviors is None:
-        chosen = dict(config.behaviors)
-        chosen |= {"default_settings": config.default_settings} if config.default_settings else {}
+        chosen = _trainable_sections(config)
     else:
         chosen = {bare_name(behavior): config.settings_for(behavior) for behavior in behaviors}
-    for name, settings in chosen.items():
-        with _about(name):
-            _check_behavior(settings)
+        for name, settings in chosen.items():
+            with _about(name):
+                _check_behavior(settings)
     for parameter, lessons in _lessons(config).items():
         with _about(f"environment_parameters.{parameter}"):
             for judge in _judges(lessons):
                 config.settings_for(judge)
     if unused := list(unused_settings(config, chosen)):
         warn("\n".join(unused))
+
+
+def _trainable_sections(config: Config) -> dict[str, BehaviorSettings]:
+    """One file often serves many games, so a section is refused only once a game has its behaviour."""
+    sections = dict(config.behaviors)
+    sections |= {"default_settings": config.default_settings} if config.default_settings else {}
+    refusals: dict[str, UnityLabError] = {}
+    for name, settings in sections.items():
+        try:
+            with _about(name):
+                _check_behavior(settings)
+        except (UsageError, FileFormatError) as error:
+            refusals[name] = error
+    if refusals and len(refusals) == len(sections):
+        raise next(iter(refusals.values()))
+    if refusals:
+        warn(
+            "\n".join(
+                ["The run will stop if the game needs one of these sections.", *map(str, refusals.values())]
+            )
+        )
+    return {name: settings for name, settings in sections.items() if name not in refusals}
 
 
 def first_lessons(config: Config) -> dict[str, float | Sampler]:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import os
+import unicodedata
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Literal
 
 import pydantic
-import yaml
 from pydantic import Field, SerializeAsAny, ValidationInfo
 
-from unitylab.data.errors import UnknownNameError
+from unitylab.data.errors import UnknownNameError, UsageError, warn
+from unitylab.data.files import replacing
 from unitylab.data.names import bare_name
 from unitylab.experiments.schema_parameters import ParameterSettings, as_lessons
 from unitylab.experiments.sections import FilePath, Real, Report, Section, Whole, merged, validated
+from unitylab.experiments.writing import against_default_settings, full_yaml, short_yaml
 
 Schedule = Literal["constant", "linear"]
 
@@ -279,13 +283,18 @@ class Config(Section):
     torch_settings: TorchSettings = TorchSettings()
     debug: bool = False
 
+    # No key of a file. It is a field so that every copy, and every worker, refuses these behaviours too.
+    left_out: dict[str, str] = Field(default={}, repr=False)
+
     def settings_for(self, behavior: str) -> BehaviorSettings:
         """The behaviour's own settings, or else `default_settings`. Its team makes no difference."""
-        name = bare_name(behavior)
-        if settings := self.behaviors.get(name, self.default_settings):
-            return settings
-        if not self.behaviors:
-            return BehaviorSettings()
+        name = _as_spelled_in([*self.behaviors, *self.left_out], bare_name(behavior))
+        if name in self.behaviors:
+            return self.behaviors[name]
+        if why := self.left_out.get(name) or (not self.default_settings and self.left_out.get("default")):
+            raise UsageError(f"The configuration has no usable settings for the behaviour {name!r}. {why}")
+        if self.default_settings or not (self.behaviors or self.left_out):
+            return self.default_settings or BehaviorSettings()
         raise UnknownNameError(
             f"The configuration has no settings for the behaviour {name!r}, only for: "
             f"{', '.join(self.behaviors)}. List it under behaviors, or add default_settings."
@@ -293,20 +302,32 @@ class Config(Section):
 
     def overridden(self, changes: Mapping[str, Any]) -> Config:
         """A checked copy: `config.overridden({"env_settings": {"seed": 1}})`."""
-        return validated(Config, merged(self.model_dump(), changes), Report(inherited=True))
+        config = validated(Config, merged(self.model_dump(), changes), Report(inherited=True))
+        left_out = {name: why for name, why in config.left_out.items() if name not in config.behaviors}
+        return config.model_copy(update={"left_out": left_out})
 
-    def to_yaml(self) -> str:
-        """Every setting, as in a run's `configuration.yaml`."""
-        tree = self.model_dump(mode="json")
-        shared = self.default_settings.reward_signals.keys() if self.default_settings else set()
-        if all(shared <= own.reward_signals.keys() for own in self.behaviors.values()):
-            return str(yaml.safe_dump(tree, sort_keys=False))
-        # Only the old flat layout can say this.
-        note = "# default_settings is left out: it would add reward signals to the behaviours below.\n"
-        return note + str(yaml.safe_dump(tree | {"default_settings": None}, sort_keys=False))
+    def to_yaml(self, *, short: bool = False) -> str:
+        """Every setting, as in a run's `configuration.yaml`. If `short`, only those that were chosen."""
+        every = self.model_dump(mode="json")
+        return (
+            short_yaml(every, self.model_dump(mode="json", exclude_unset=True)) if short else full_yaml(every)
+        )
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the short form to a file, in today's layout."""
+        if Path(path).expanduser().is_file() and not overwrite:
+            raise UsageError(f"{path} exists already. Choose another name, or pass overwrite=True.")
+        with replacing(path) as file:
+            file.write(self.to_yaml(short=True).encode())
+        if self.default_settings and (why := against_default_settings(self.model_dump(), short=True)):
+            warn(f"In {path}, default_settings is only a comment, as {why}. List each behaviour by name.")
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(self.to_yaml())
+
+    @pydantic.model_serializer(mode="wrap")
+    def _as_in_ml_agents(self, usual: Any) -> Any:
+        return {key: value for key, value in usual(self).items() if key != "left_out" or value}
 
     @pydantic.field_validator("behaviors", mode="before")
     @classmethod
@@ -327,11 +348,21 @@ class Config(Section):
         return {name: as_lessons(name, value) for name, value in given.items() if value is not None}
 
 
+def _as_spelled_in(names: list[str], name: str) -> str:
+    """An accent can be part of its letter or follow it, and both look the same in an editor."""
+    composed = unicodedata.normalize("NFC", name)
+    return (
+        name
+        if name in names
+        else next((n for n in names if unicodedata.normalize("NFC", n) == composed), name)
+    )
+
+
 def _inheriting(defaults: BehaviorSettings, own: Any) -> Any:
     if not isinstance(own, Mapping):
         return own
     base = defaults.model_dump()
-    trainer = TRAINERS.get(str(own.get("trainer_type")))
+    trainer = TRAINERS.get(str(own.get("trainer_type")).lower())
     if trainer and not isinstance(defaults.hyperparameters, trainer):
         chosen = defaults.hyperparameters.model_dump(exclude_unset=True)
         base["hyperparameters"] = {key: value for key, value in chosen.items() if key in trainer.model_fields}
@@ -342,7 +373,8 @@ def _without_blanks(own: Any, base: Any) -> Any:
     """An empty key inherits its value, unless empty means "none"."""
     if not (isinstance(own, Mapping) and isinstance(base, Mapping)):
         return own
-    can_be_none = ("memory", "behavioral_cloning", "self_play", "init_path", "encoding_size")
+    can_be_none = ["memory", "behavioral_cloning", "self_play", "init_path", "encoding_size"]
+    can_be_none += ["num_epoch", "batch_size"] * ("samples_per_update" in base)  # in behavioral_cloning
     return {
         key: _without_blanks(value, base.get(key))
         for key, value in own.items()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -116,6 +117,11 @@ class LessonSettings(Section):
     name: str = ""
     value: SamplerSettings
     completion_criteria: CompletionCriteria | None = None
+
+    @pydantic.field_validator("name")
+    @classmethod
+    def _composed(cls, name: str) -> str:
+        return unicodedata.normalize("NFC", name)  # it is only shown, and accents then take no column
 
 
 class ParameterSettings(Section):

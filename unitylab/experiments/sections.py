@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_origin
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_args, get_origin
 
 import pydantic
 from pydantic import BeforeValidator, ValidationInfo
@@ -29,6 +29,12 @@ _RENAMED = {
     "sampler-type": "Write sampler_type.",
     "num_update": "The nearest is steps_per_update, under hyperparameters.",
     "train_interval": "The nearest is steps_per_update, under hyperparameters.",
+    "play_against_current_self_ratio": "Write play_against_latest_model_ratio.",
+    **dict.fromkeys(["graph_scope", "summary_path", "model_path"], "A run names its own files. Remove it."),
+    **dict.fromkeys(
+        ["brain_to_imitate", "batches_per_epoch"],
+        "It went with ML-Agents' cloning trainers. Use ul.BC, or a behavioral_cloning section.",
+    ),
 }
 
 
@@ -40,6 +46,7 @@ class Report:
     warnings: dict[str, None] = field(default_factory=dict)
     forgiving: bool = False  # the old layouts never refused a key
     inherited: bool = False  # the behaviours have had what `default_settings` gives them
+    left_out: dict[str, str] = field(default_factory=dict)  # why, for each behaviour that cannot be used
 
     def add(self, text: object, message: str, *, fatal: bool = False) -> None:
         """Note something about a key or value, with its place in the file if it has one."""
@@ -54,10 +61,13 @@ class Report:
         self.add(key, f"{key!r:.60} is not a key of {home}{outcome}. {_advice(str(key), known)}", fatal=fatal)
 
     def deliver(self) -> None:
+        lost = [
+            f"{name!r:.60} is left out, and cannot be trained. {why}" for name, why in self.left_out.items()
+        ]
         if self.errors:
-            raise UsageError(_listed([*self.errors, *self.warnings]))
-        if self.warnings:
-            warn(_listed(list(self.warnings)))
+            raise UsageError(_listed([*self.errors, *lost, *self.warnings]))
+        if lost or self.warnings:
+            warn(_listed([*lost, *self.warnings]))
 
 
 def _listed(lines: list[str]) -> str:
@@ -149,14 +159,16 @@ class Section(pydantic.BaseModel):
         kept = {}
         for key, value in given.items():
             if key not in cls.model_fields and info.context:
-                info.context.stray(key, cls.model_fields, cls.home, fatal=not cls.forgiving)
+                known = [name for name, declared in cls.model_fields.items() if declared.repr]
+                info.context.stray(key, known, cls.home, fatal=not cls.forgiving)
             elif value is not None:
                 kept[key] = value
-        completed = cls._completed(kept, info.context or Report())
         for key, declared in cls.model_fields.items():
-            if get_origin(declared.annotation) is Literal and isinstance(completed.get(key), str):
-                completed[key] = str(completed[key])  # older pydantic matches no subclass of str
-        return completed
+            if get_origin(declared.annotation) is Literal and isinstance(kept.get(key), str):
+                choice = kept[key].lower()
+                # str(), as older pydantic matches no subclass of it
+                kept[key] = choice if choice in get_args(declared.annotation) else str(kept[key])
+        return cls._completed(kept, info.context or Report())
 
     @classmethod
     def _spelled_out(cls, given: Any, report: Report) -> Any:
@@ -171,19 +183,26 @@ class Section(pydantic.BaseModel):
 
 def validated(kind: type[S], given: Any, report: Report) -> S:
     """The section, after one warning for all that was doubtful; or one error for all that was wrong."""
-    try:
-        section = kind.model_validate(given, context=report)
-    except pydantic.ValidationError as error:
-        for number, problem in enumerate(error.errors(include_url=False)):
-            key = _deepest_key(given, problem["loc"]) if number < _MOST_LISTED else None
-            report.add(key, _worded(problem), fatal=True)
+    section = checked(kind, given, report)
     report.deliver()
+    assert section is not None
     return section
 
 
-def _worded(problem: Any) -> str:
+def checked(kind: type[S], given: Any, report: Report, under: Sequence[str] = ()) -> S | None:
+    """The section, or None with the reasons in `report`. `under` are the keys that lead to it."""
+    try:
+        return kind.model_validate(given, context=report)
+    except pydantic.ValidationError as error:
+        for number, problem in enumerate(error.errors(include_url=False)):
+            key = _deepest_key(given, problem["loc"]) if number < _MOST_LISTED else None
+            report.add(key, _worded(problem, under), fatal=True)
+        return None
+
+
+def _worded(problem: Any, under: Sequence[str]) -> str:
     trail, value = (
-        ".".join(f"{step!s:.60}" for step in problem["loc"]) or "The configuration",
+        ".".join(f"{step!s:.60}" for step in (*under, *problem["loc"])) or "The configuration",
         problem["input"],
     )
     if problem["type"] == "missing":

@@ -13,6 +13,8 @@ import yaml
 
 from unitylab.data.errors import FileFormatError
 
+Tree = dict[str, Any]
+
 MOST_BYTES = 256 * 1024
 MOST_VALUES = 50_000  # keys count, and an alias counts as all that it stands for
 MOST_DEPTH = 32
@@ -33,6 +35,11 @@ class Text(str):
 def place_of(text: object) -> str:
     """The start of a message about `text`: "ball.yaml, line 3: ", or nothing if it is from no file."""
     return f"{text.place}: " if isinstance(text, Text) else ""
+
+
+def key_in(tree: Tree, name: str) -> str:
+    """The tree's own copy of a key, which knows its place."""
+    return next((key for key in tree if key == name), name)
 
 
 def renamed(key: str, name: str) -> str:
