@@ -22,8 +22,8 @@ from unitylab.sources import open
 if TYPE_CHECKING:
     from unitylab.analysis.audit import audit
     from unitylab.envs.onnx_policy import OnnxPolicy
-    from unitylab.experiments.config import read_config
-    from unitylab.experiments.models import from_config
+    from unitylab.experiments.config.models import from_config
+    from unitylab.experiments.config.reading import read_config
     from unitylab.experiments.sweep import sweep
     from unitylab.training.bc import BC
     from unitylab.training.checkpoint import load
@@ -66,8 +66,8 @@ _LAZY = {
     "RewardSignal": "training.rewards.signal",
     "Memory": "training.settings",
     "Network": "training.settings",
-    "read_config": "experiments.config",
-    "from_config": "experiments.models",
+    "read_config": "experiments.config.reading",
+    "from_config": "experiments.config.models",
     "sweep": "experiments.sweep",
     "audit": "analysis.audit",
     "inspect": "views.inspecting",

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import unitylab as ul
 from tests.support.peer import peer, run_in_peer  # noqa: F401
-from unitylab.experiments.schema import Config
-from unitylab.experiments.yaml_tree import MOST_BYTES, MOST_DEPTH
+from unitylab.experiments.config.schema import Config
+from unitylab.experiments.config.yaml_tree import MOST_BYTES, MOST_DEPTH
 
 pytestmark = pytest.mark.filterwarnings("error::unitylab.UnityLabWarning")
 

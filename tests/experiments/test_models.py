@@ -5,8 +5,8 @@ import pytest
 
 import unitylab as ul
 from tests.support.mocks import Staggered
-from unitylab.experiments.models import check_trainable, model_for
-from unitylab.experiments.schema import Config
+from unitylab.experiments.config.models import check_trainable, model_for
+from unitylab.experiments.config.schema import Config
 
 
 def configured(parameters=None, **settings):

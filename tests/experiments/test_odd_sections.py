@@ -7,7 +7,7 @@ import pytest
 
 import unitylab as ul
 from unitylab.cli.main import main
-from unitylab.experiments.schema import Config
+from unitylab.experiments.config.schema import Config
 
 pytestmark = pytest.mark.filterwarnings("error::unitylab.UnityLabWarning")
 

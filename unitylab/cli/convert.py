@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from unitylab.experiments.config import read_config
+    from unitylab.experiments.config.reading import read_config
 
     if options.new.expanduser().is_file() and not options.force:
         raise UsageError(f"{options.new} exists already. Choose another name, or add --force.")

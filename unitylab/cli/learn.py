@@ -14,7 +14,7 @@ from unitylab.data.errors import UnityLabError, UsageError, warn
 from unitylab.experiments.run_console import plain_warnings
 
 if TYPE_CHECKING:
-    from unitylab.experiments.schema import Config
+    from unitylab.experiments.config.schema import Config
 
 # By section of the file: each key's type and help. A flag is its key with hyphens, or is in _SPELLINGS.
 _FLAGS: dict[str, dict[str, tuple[type, str]]] = {
@@ -98,8 +98,8 @@ def run(options: argparse.Namespace) -> None:
 
 def _configuration(options: argparse.Namespace) -> Config:
     """The file under the flags, with the seed and the way to start settled."""
-    from unitylab.experiments.config import read_config
-    from unitylab.experiments.schema import Config
+    from unitylab.experiments.config.reading import read_config
+    from unitylab.experiments.config.schema import Config
 
     if options.config is not None:
         config = read_config(options.config, curriculum=options.curriculum, sampler=options.sampler)

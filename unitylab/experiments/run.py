@@ -15,12 +15,12 @@ from unitylab.data.names import bare_name
 from unitylab.data.text import counted
 from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.jobs import Job, run
-from unitylab.experiments.models import check_trainable, first_lessons, model_for
+from unitylab.experiments.config.models import check_trainable, first_lessons, model_for
+from unitylab.experiments.config.schema import BehaviorSettings, Config
 from unitylab.experiments.results import LATEST, RunFolder, folder_name
 from unitylab.experiments.run_console import say
 from unitylab.experiments.run_environment import open_environment
 from unitylab.experiments.run_reports import Performer, Reporter
-from unitylab.experiments.schema import BehaviorSettings, Config
 from unitylab.training import carry_over
 from unitylab.training.checkpoint import load
 from unitylab.training.learner import Learner

@@ -9,7 +9,7 @@ from typing import Any
 from unitylab import sources
 from unitylab.data.errors import warn, whole_number
 from unitylab.envs.environment import Environment
-from unitylab.experiments.schema import Config, EnvSettings
+from unitylab.experiments.config.schema import Config, EnvSettings
 from unitylab.scenes.registry import SCENES, scene_named
 from unitylab.unity.builds import BUILD_ENDINGS
 from unitylab.unity.launcher import with_log

@@ -14,10 +14,10 @@ from pathlib import Path
 
 from unitylab.data.errors import TrainingError, UsageError
 from unitylab.data.history import History
+from unitylab.experiments.config.schema import Config
 from unitylab.experiments.results import RunFolder
 from unitylab.experiments.run import Run
 from unitylab.experiments.run_console import say
-from unitylab.experiments.schema import Config
 from unitylab.experiments.sweep import MOST_RUNS, sweep
 
 _POLL_SECONDS = 0.2

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 import yaml
 
 from unitylab.data.transitions import Transitions
+from unitylab.experiments.config.schema import BehaviorSettings, Config
 from unitylab.experiments.results import RunFolder
 from unitylab.experiments.run_console import say
-from unitylab.experiments.schema import BehaviorSettings, Config
 from unitylab.training.learner import Learner
 from unitylab.training.scoreboard import Scoreboard
 from unitylab.training.tensorboard_log import TensorBoardLog

@@ -6,10 +6,10 @@ import os
 from pathlib import Path
 
 from unitylab.data.errors import FileFormatError
-from unitylab.experiments.old_layouts import in_todays_layout
-from unitylab.experiments.schema import Config
-from unitylab.experiments.sections import Report, validated
-from unitylab.experiments.yaml_tree import key_in, read_tree
+from unitylab.experiments.config.old_layouts import in_todays_layout
+from unitylab.experiments.config.schema import Config
+from unitylab.experiments.config.sections import Report, validated
+from unitylab.experiments.config.yaml_tree import key_in, read_tree
 
 File = str | os.PathLike[str]
 

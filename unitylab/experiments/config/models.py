@@ -12,11 +12,11 @@ from unitylab.data.errors import FileFormatError, UnityLabError, UsageError, war
 from unitylab.data.names import ByBehavior, bare_name, behavior_key
 from unitylab.data.samplers import Sampler
 from unitylab.envs.environment import Environment, stepper_of
-from unitylab.experiments import schema
-from unitylab.experiments.config import File, read_config
-from unitylab.experiments.schema import BehaviorSettings, Config
-from unitylab.experiments.schema_parameters import LessonSettings
-from unitylab.experiments.unused import unused_settings
+from unitylab.experiments.config import schema
+from unitylab.experiments.config.reading import File, read_config
+from unitylab.experiments.config.schema import BehaviorSettings, Config
+from unitylab.experiments.config.schema_parameters import LessonSettings
+from unitylab.experiments.config.unused import unused_settings
 from unitylab.training.cloning import Cloning, CloningSettings
 from unitylab.training.curriculum import Curriculum, Lesson
 from unitylab.training.learner import Learner

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from unitylab.experiments.flat_layout import is_flat, nested
-from unitylab.experiments.sections import Report
-from unitylab.experiments.trainers import without_other_trainers
-from unitylab.experiments.yaml_tree import Tree, key_in, renamed
+from unitylab.experiments.config.flat_layout import is_flat, nested
+from unitylab.experiments.config.sections import Report
+from unitylab.experiments.config.trainers import without_other_trainers
+from unitylab.experiments.config.yaml_tree import Tree, key_in, renamed
 
 _CURRICULUM_KEYS = ("measure", "thresholds", "min_lesson_length", "signal_smoothing", "parameters")
 

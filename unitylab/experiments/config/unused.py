@@ -4,7 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from unitylab.experiments.schema import BehaviorSettings, Config, LearnedSignalSettings, NetworkSettings
+from unitylab.experiments.config.schema import (
+    BehaviorSettings,
+    Config,
+    LearnedSignalSettings,
+    NetworkSettings,
+)
 
 
 def unused_settings(config: Config, behaviors: Mapping[str, BehaviorSettings]) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from unitylab.experiments.yaml_tree import Tree
+from unitylab.experiments.config.yaml_tree import Tree
 
 
 def full_yaml(every: Tree) -> str:

@@ -10,7 +10,7 @@ import pydantic
 from pydantic import Field, SerializeAsAny, ValidationInfo
 
 from unitylab.data import samplers
-from unitylab.experiments.sections import Real, Report, Section, Whole
+from unitylab.experiments.config.sections import Real, Report, Section, Whole
 
 
 class SamplerParameters(Section):

@@ -14,7 +14,7 @@ import pydantic
 from pydantic import BeforeValidator, ValidationInfo
 
 from unitylab.data.errors import UsageError, warn
-from unitylab.experiments.yaml_tree import place_of
+from unitylab.experiments.config.yaml_tree import place_of
 
 S = TypeVar("S", bound="Section")
 

@@ -14,9 +14,9 @@ from pydantic import Field, SerializeAsAny, ValidationInfo
 from unitylab.data.errors import UnknownNameError, UsageError, warn
 from unitylab.data.files import replacing
 from unitylab.data.names import bare_name
-from unitylab.experiments.schema_parameters import ParameterSettings, as_lessons
-from unitylab.experiments.sections import FilePath, Real, Report, Section, Whole, merged, validated
-from unitylab.experiments.writing import against_default_settings, full_yaml, short_yaml
+from unitylab.experiments.config.schema_parameters import ParameterSettings, as_lessons
+from unitylab.experiments.config.sections import FilePath, Real, Report, Section, Whole, merged, validated
+from unitylab.experiments.config.writing import against_default_settings, full_yaml, short_yaml
 
 Schedule = Literal["constant", "linear"]
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from unitylab.experiments.schema import TRAINERS
-from unitylab.experiments.sections import Report
-from unitylab.experiments.yaml_tree import Tree, place_of
+from unitylab.experiments.config.schema import TRAINERS
+from unitylab.experiments.config.sections import Report
+from unitylab.experiments.config.yaml_tree import Tree, place_of
 
 _CLONING = ("imitation", "offline_bc", "online_bc")
 

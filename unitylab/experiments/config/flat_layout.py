@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from unitylab.experiments.schema import (
+from unitylab.experiments.config.schema import (
     TRAINERS,
     BehaviorSettings,
     Config,
     MemorySettings,
     NetworkSettings,
 )
-from unitylab.experiments.sections import Report, checked, merged
-from unitylab.experiments.trainers import against_trainer
-from unitylab.experiments.yaml_tree import MOST_DEPTH, MOST_VALUES, Tree, key_in, renamed
+from unitylab.experiments.config.sections import Report, checked, merged
+from unitylab.experiments.config.trainers import against_trainer
+from unitylab.experiments.config.yaml_tree import MOST_DEPTH, MOST_VALUES, Tree, key_in, renamed
 
 _HYPERPARAMETERS = {key: None for trainer in TRAINERS.values() for key in trainer.model_fields}
 _CURIOSITY = {"curiosity_strength": "strength", "curiosity_enc_size": "encoding_size"}
