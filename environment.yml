@@ -7,6 +7,7 @@ dependencies:
   - python>=3.10
   - anywidget>=0.9.13
   - cloudpickle>=2.2
+  - filelock>=3.12
   - grpcio>=1.54
   - ipywidgets>=7.7
   - jupyterlab>=4.0

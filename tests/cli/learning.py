@@ -28,6 +28,11 @@ def learn(*flags, env="3DBall"):
     return main(["learn", "config.yaml", *(["--env", str(env)] if env else []), "--seed=1", *map(str, flags)])
 
 
+def basic(*flags):
+    """Twelve agents on the scene that opens quickest."""
+    return learn("--num-envs=4", "--num-areas=3", *flags, env="Basic")
+
+
 def files_in(folder):
     return {str(file.relative_to(folder)): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import unitylab as ul
-from tests.cli.learning import RUN, SMALL, files_in, learn, write_config
+from tests.cli.learning import RUN, SMALL, basic, files_in, learn, write_config
 from tests.support.events import events_in, scalars_in
 from tests.support.training import same_weights
 from unitylab.cli.main import main
@@ -22,11 +22,6 @@ def workplace(tmp_path, monkeypatch):
     write_config()
 
 
-def basic(*flags):
-    """Twelve agents on the scene that opens quickest."""
-    return learn("--num-envs=4", "--num-areas=3", *flags, env="Basic")
-
-
 def test_the_folder_the_lines_and_the_tags(capsys):
     write_config(max_steps=480, summary_freq=100, checkpoint_interval=120, keep_checkpoints=2)
     assert basic() == 0
@@ -35,7 +30,7 @@ def test_the_folder_the_lines_and_the_tags(capsys):
     assert {name for name in files if "tfevents" not in name} == {
         *("configuration.yaml", "Basic.onnx", "run_logs/timers.json", "run_logs/training_status.json"),
         *(f"Basic/Basic-{step}.{kind}" for step in (360, 480) for kind in ("pt", "onnx")),
-        "Basic/checkpoint.pt",
+        *("Basic/checkpoint.pt", "run_logs/run.lock"),
     }
     status = json.loads(files["run_logs/training_status.json"])
     assert [entry["steps"] for entry in status["Basic"]["checkpoints"]] == [360, 480]

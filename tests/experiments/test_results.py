@@ -31,7 +31,6 @@ def test_a_run_id_must_lead_inside_the_results(run_id):
 
 def test_clearing_deletes_only_what_a_run_writes(tmp_path):
     ours = [
-        "configuration.yaml",
         "B.onnx",
         "B/checkpoint.pt",
         "B/B-5.pt",

@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import os
 import re
 import shutil
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
-from unitylab.data.errors import FileFormatError, UsageError
-from unitylab.data.files import replacing
+import filelock
+
+from unitylab.data.errors import FileFormatError, UsageError, warn
+from unitylab.data.files import DRAFTS, NotReplacedError, replacing
 
 if TYPE_CHECKING:
     from unitylab.training.model import Model
 
 LATEST = "checkpoint.pt"
 _LOGS, _CONFIGURATION = "run_logs", "configuration.yaml"
-_DRAFTS = ".????????????????????????????????.tmp"  # what a kill leaves of a file that was being written
+_LOCK = "run.lock"
+_LOCK_SECONDS = 0.5  # long enough for another run that only looks whether the folder is free
+_EVENTS = "events.out.tfevents.*"
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|%]|^\.|[. ]$')
 _LONGEST_NAME = 200  # in bytes; most file systems stop at 255
 
@@ -44,18 +50,44 @@ class RunFolder:
         self.path = Path(results_dir).expanduser().joinpath(*given.parts)
         self.logs = self.path / _LOGS
         self._status = self.logs / "training_status.json"
+        self.waiting_events = self.logs / "replacement"  # a forced run's, until its first checkpoint
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """The lock is the system's, so it ends with the process. The file that stays behind means nothing."""
+        lock = filelock.FileLock(self.logs / _LOCK, timeout=_LOCK_SECONDS)
+        try:
+            self.logs.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except filelock.Timeout:
+            raise UsageError(
+                f"Another run is writing to {self.path} right now. Stop it or wait for it to end, or choose "
+                "another --run-id."
+            ) from None
+        except OSError as error:
+            raise self._unusable(error) from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def require_idle(self) -> None:
+        if os.path.lexists(self.logs / _LOCK):
+            with self.locked():
+                pass
 
     def is_used(self) -> bool:
-        """A launch that failed leaves only its player's log, which does not count."""
+        """A start that failed leaves only its lock and its player's log, which do not count."""
+
+        def counts(entry: Path) -> bool:
+            if entry.is_dir() and not entry.is_symlink():
+                return any(map(counts, entry.iterdir()))
+            return not (entry.match(f"{_LOGS}/{_LOCK}") or entry.match(f"{_LOGS}/Player*.log"))
+
         try:
-            if not self.path.exists():
-                return False
-            entries = [*self.path.iterdir(), *(self.logs.iterdir() if self.logs.is_dir() else ())]
+            return self.path.exists() and any(map(counts, self.path.iterdir()))
         except (OSError, ValueError) as error:
-            raise UsageError(
-                f"Cannot use {self.path} as a run's folder ({error}). Choose another."
-            ) from error
-        return bool(set(entries) - {self.logs, *self.logs.glob("Player*.log")})
+            raise self._unusable(error) from error
 
     def require_new(self, force: bool) -> None:
         if self.is_used() and not self.logs.is_dir():
@@ -69,7 +101,8 @@ class RunFolder:
                 "it, or choose another --run-id."
             )
 
-    def require_earlier_run(self, flag: str) -> None:
+    def require_earlier_run(self, flag: str, trained: bool) -> None:
+        """Unless it has to be `trained`, a run that was killed before its first checkpoint will do."""
         if not self.is_used():
             raise UsageError(f"{flag} found no run in {self.path}. Check the run id and --results-dir.")
         if self._status.is_file() and b'"mlagents_version"' in self._status.read_bytes():
@@ -78,50 +111,93 @@ class RunFolder:
                 f"so {flag} cannot use them. To run or evaluate that policy, pass its .onnx file to "
                 "ul.OnnxPolicy. To train here, start a run with another --run-id."
             )
-        if not (self._status.is_file() or self.checkpoints()):
+        if not self.behaviors() and (trained or not self._status.is_file()):
             raise UsageError(
                 f"{flag} found no checkpoint in {self.path}. Check the run id and --results-dir."
             )
 
-    def checkpoints(self, file_name: str = LATEST) -> dict[str, Path]:
-        """By the name of the behaviour's folder."""
-        files = (folder / file_name for folder in sorted(self.path.iterdir()))
-        return {file.parent.name: file for file in files if file.is_file()}
+    def behaviors(self) -> list[str]:
+        """The names of the folders that hold a checkpoint."""
+        folders = (entry.name for entry in sorted(self.path.iterdir()) if entry.is_dir())
+        return [name for name in folders if self.checkpoints(name)]
+
+    def checkpoints(self, name: str) -> list[Path]:
+        """The files that a behaviour can go on from: the latest, then the numbered ones, newest first."""
+        numbered = [file for files in self._numbered(name).values() for file in files if file.suffix == ".pt"]
+        return [file for file in (self.path / name / LATEST, *reversed(numbered)) if file.is_file()]
+
+    def exports(self, name: str) -> list[Path]:
+        """A behaviour's models for Unity, newest first."""
+        numbered = [file for files in self._numbered(name).values() for file in files if file.suffix != ".pt"]
+        return [file for file in (self.path / f"{name}.onnx", *reversed(numbered)) if file.is_file()]
+
+    def files_of(self, name: str) -> list[Path]:
+        """What a run writes for a behaviour, going by names. Anything else is somebody's own."""
+        folder = self.path / name
+        numbered = [file for files in self._numbered(name).values() for file in files]
+        events = list(folder.glob(_EVENTS))
+        if not (numbered or events) or folder.is_symlink():
+            return []
+        return [*numbered, *events, *self.latest(name), folder / "last_replay_buffer.hdf5"]
+
+    def latest(self, name: str) -> tuple[Path, Path]:
+        """The checkpoint that --resume reads, and the model for Unity."""
+        return self.path / name / LATEST, self.path / f"{name}.onnx"
+
+    def numbered(self, name: str, step: int) -> tuple[Path, Path]:
+        return self.path / name / f"{name}-{step}.pt", self.path / name / f"{name}-{step}.onnx"
 
     def clear(self, spare: Collection[Path] = ()) -> None:
-        """Delete the files that a run writes, by their names. Anything else is somebody's own, and stays."""
-        for file in list(self._own_files()):
-            if not file.is_dir() and file.absolute() not in spare:
-                file.unlink(missing_ok=True)
+        """Delete the files that a run writes, but for the configuration and status, which it replaces."""
+        files = [self.logs / "timers.json", *self.logs.glob("Player*.log")]
+        files += (file for folder in self._subfolders() for file in self.files_of(folder.name))
+        delete(files, spare)
+
+    def sweep_up(self) -> None:
+        """Delete what a killed run left unfinished."""
+        delete(draft for folder in [self.path, *self._subfolders()] for draft in folder.glob(DRAFTS))
+        shutil.rmtree(self.waiting_events, ignore_errors=True)
 
     def start(self, configuration: str) -> None:
-        for folder in [self.path, *self._subfolders()]:
-            for draft in folder.glob(_DRAFTS):
-                draft.unlink()
         if not self._status.is_file():
             self.write_status({})
         _write_text(self.path / _CONFIGURATION, configuration)
 
     def save_latest(self, name: str, model: Model) -> None:
         """What --resume reads comes first, in case the export fails."""
-        model.save(self.path / name / LATEST)
-        model.export_onnx(self.path / f"{name}.onnx")
+        for write, file in zip((model.save, model.export_onnx), self.latest(name), strict=True):
+            try:
+                write(file)
+            except NotReplacedError as error:
+                warn(str(error))
 
-    def save_checkpoint(self, name: str, model: Model, keep: int) -> None:
-        """Each file is replaced whole, and old ones go last, so a kill at any moment spoils nothing."""
-        folder = self.path / name
-        self.save_latest(name, model)
-        for source in (folder / LATEST, self.path / f"{name}.onnx"):
-            with (
-                source.open("rb") as file,
-                replacing(folder / f"{name}-{model.steps}{source.suffix}") as copy,
-            ):
-                shutil.copyfileobj(file, copy)
+    def save_checkpoint(self, name: str, model: Model, keep: int) -> list[str]:
+        """Each file is replaced whole, and old ones go last, so a kill at any moment spoils nothing.
+
+        Returns what to say of each file that could not be replaced, which is no reason to stop training.
+        """
+        problems, writers = [], (model.save, model.export_onnx)
+        for write, file, latest in zip(
+            writers, self.numbered(name, model.steps), self.latest(name), strict=True
+        ):
+            try:
+                write(file)
+            except NotReplacedError as error:
+                problems.append(str(error))
+                file = error.kept
+            try:
+                copy(file, latest)
+            except NotReplacedError as error:
+                delete([error.kept])  # or each checkpoint would leave one more copy
+                problems.append(
+                    f"Cannot replace {latest}: {error.cause}. The new file is safe in {file}. Free the old "
+                    "one, and copy the new one over it."
+                )
         numbered = self._numbered(name)
         # Any beyond this step are from before a user went back to an earlier checkpoint.
         for step in [step for step in numbered if step <= model.steps][: -max(1, keep)]:
-            for old in numbered[step]:
-                old.unlink()
+            delete(numbered[step])
+        return problems
 
     def write_status(self, lessons: Mapping[str, int]) -> None:
         """For people and their scripts. A run never reads its state from here."""
@@ -152,7 +228,8 @@ class RunFolder:
     def rename_player_logs(self) -> None:
         """Later players were given the first one's log with their own number added."""
         for log in self.logs.glob("Player-0-[0-9]*.log"):
-            log.replace(log.with_name(log.name.replace("-0-", "-", 1)))
+            with contextlib.suppress(OSError):  # one that a viewer has open keeps its name
+                log.replace(log.with_name(log.name.replace("-0-", "-", 1)))
 
     def _subfolders(self) -> list[Path]:
         entries = sorted(self.path.iterdir()) if self.path.is_dir() else []
@@ -161,22 +238,29 @@ class RunFolder:
     def _numbered(self, name: str) -> dict[int, list[Path]]:
         """A behaviour's numbered checkpoints by step, oldest first."""
         found: dict[int, list[Path]] = {}
-        for file in sorted((self.path / name).iterdir()):
+        for file in sorted((self.path / name).glob("*")):
             if match := re.fullmatch(rf"{re.escape(name)}-([0-9]+)\.(onnx|pt)", file.name):
                 found.setdefault(int(match[1]), []).append(file)
         return dict(sorted(found.items()))
 
-    def _own_files(self) -> Iterator[Path]:
-        yield self.path / _CONFIGURATION
-        for folder in self._subfolders():
-            if folder == self.logs:
-                yield from (self._status, folder / "timers.json", *folder.glob("Player*.log"))
-                continue
-            numbered = [file for files in self._numbered(folder.name).values() for file in files]
-            events = list(folder.glob("events.out.tfevents.*"))
-            if numbered or events:
-                yield from (*numbered, *events, folder / LATEST, folder / "last_replay_buffer.hdf5")
-                yield self.path / f"{folder.name}.onnx"
+    def _unusable(self, error: Exception) -> UsageError:
+        return UsageError(f"Cannot use {self.path} as a run's folder ({error}). Choose another.")
+
+
+def copy(source: Path, target: Path) -> None:
+    with source.open("rb") as original, replacing(target) as file:
+        shutil.copyfileobj(original, file)
+
+
+def delete(files: Iterable[Path], spare: Collection[Path] = ()) -> None:
+    """Windows refuses while a program has the file open, which is no reason to stop training."""
+    spared = {file.absolute() for file in spare}
+    for file in files:
+        try:
+            if not file.is_dir() and file.absolute() not in spared:
+                file.unlink(missing_ok=True)
+        except OSError as error:
+            warn(f"Cannot delete the outdated {file}: {error.strerror}. Delete it once it is free.")
 
 
 def _described(step: int, files: list[Path]) -> dict[str, Any]:
@@ -189,5 +273,8 @@ def _described(step: int, files: list[Path]) -> dict[str, Any]:
 
 
 def _write_text(path: Path, text: str) -> None:
-    with replacing(path) as file:
-        file.write(text.encode())
+    try:
+        with replacing(path) as file:
+            file.write(text.encode())
+    except NotReplacedError as error:
+        warn(str(error))

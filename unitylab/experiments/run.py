@@ -9,23 +9,22 @@ from collections import ChainMap
 from collections.abc import Callable
 from pathlib import Path
 
-from unitylab.data.errors import NoAnswerError, UsageError, warn
+from unitylab.data.errors import FileFormatError, NoAnswerError, warn
 from unitylab.data.extras import import_extra
 from unitylab.data.names import bare_name
 from unitylab.data.text import counted
 from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.jobs import Job, run
 from unitylab.experiments.models import check_trainable, first_lessons, model_for
-from unitylab.experiments.results import LATEST, RunFolder, folder_name
+from unitylab.experiments.results import RunFolder, folder_name
 from unitylab.experiments.run_console import say
-from unitylab.experiments.run_environment import open_environment
+from unitylab.experiments.run_environment import count_copies, open_environment
+from unitylab.experiments.run_origins import Origins
 from unitylab.experiments.run_reports import Performer, Reporter
+from unitylab.experiments.run_saving import Saver
 from unitylab.experiments.schema import BehaviorSettings, Config
-from unitylab.training import carry_over
-from unitylab.training.checkpoint import load
 from unitylab.training.learner import Learner
 from unitylab.training.loop import driving, reaching, setting_lessons
-from unitylab.training.model import Model
 from unitylab.training.tensorboard_log import require_tensorboard
 from unitylab.training.tensors import check_device
 from unitylab.unity.environment import UnityEnvironment
@@ -36,30 +35,33 @@ class _NewBehaviorError(Exception):
 
 
 class Run:
-    """Making one checks all that can be checked without an environment, and changes nothing."""
+    """Making one checks the settings and the folders, and changes nothing."""
 
     def __init__(self, config: Config, port: int | None = None) -> None:
         self.config, self._port, self._start = config, port, config.checkpoint_settings
         self.folder = RunFolder(self._start.results_dir, self._start.run_id)
         self.models: dict[str, Learner] = {}  # by the name of the behaviour's folder
-        self._reporters: list[Reporter] = []
         self._started = time.time()
         check_trainable(config)
+        count_copies(config)
         check_device(config.torch_settings.device or "auto")
         if not self._start.inference:
             require_tensorboard()
             import_extra("onnx", "Writing the trained model")
             if any(one.network_settings.deterministic for one in self._all_settings()):
                 warn("deterministic acts only with --inference. A model has to explore while it learns.")
-        self._earlier: RunFolder | None = None
-        self._saved = self._load_checkpoints()
+            self.folder.require_idle()
+        self.origins = Origins(config, self.folder)
 
     def perform(self) -> None:
         """Train, or with `inference` only play. However training ends, what was learned is saved."""
         log = None if self._start.inference else self.folder.player_log
         with contextlib.ExitStack() as ending:
             if log:
+                ending.enter_context(self.folder.locked())
+                self.origins = Origins(self.config, self.folder)  # another run may have come and gone
                 ending.callback(self.folder.rename_player_logs)
+            self.origins.load()
             env = ending.enter_context(open_environment(self.config, self._port, log))
             if parameters := first_lessons(self.config):
                 env.reset(parameters)
@@ -69,67 +71,27 @@ class Run:
             if self._start.inference:
                 run(self._playing(env))
                 return
-            if not self._start.resume:  # only now, so that a mistyped --env costs no earlier run
-                self.folder.clear(spare=env.logs if isinstance(env, UnityEnvironment) else ())
-            self.folder.start(self.config.to_yaml())
+            saver = self._saver_for(env)
             try:
-                run(self._training(env))
+                run(self._training(env, saver))
             except NoAnswerError:
                 if self.config.env_settings.env_path:
                     raise
                 say("The Editor did not come back, so the run ends here.")
             finally:
-                run(self._finishing())
+                run(self._finishing(saver))
 
-    # Where the models start from.
+    # The models.
 
     def _all_settings(self) -> list[BehaviorSettings]:
         return [one for one in (*self.config.behaviors.values(), self.config.default_settings) if one]
-
-    def _load_checkpoints(self) -> dict[Path, Model]:
-        start = self._start
-        files: list[Path | None] = []
-        if start.resume:
-            self._earlier = self.folder
-            self.folder.require_earlier_run("--resume")
-        elif not start.inference:
-            self.folder.require_new(start.force)
-        elif self.folder.is_used() and not (start.initialize_from or start.force):
-            raise UsageError(f"To play the model in {self.folder.path}, add --resume to --inference.")
-        if start.initialize_from and not start.resume:
-            self._earlier = RunFolder(start.results_dir, start.initialize_from)
-            self._earlier.require_earlier_run("--initialize-from")
-        if self._earlier:
-            files += self._earlier.checkpoints().values()
-        for name, settings in self.config.behaviors.items():
-            if settings.init_path and not start.resume:
-                files.append(self._source_of(folder_name(name), settings))
-        return {file: load(file, device="cpu") for file in dict.fromkeys(files) if file}
-
-    def _source_of(self, name: str, settings: BehaviorSettings) -> Path | None:
-        """The file that a behaviour starts from, if any."""
-        given = Path(settings.init_path) if settings.init_path and not self._start.resume else None
-        if given:
-            return self._earlier.path / name / given if self._earlier and len(given.parts) == 1 else given
-        latest = self._earlier and self._earlier.path / name / LATEST
-        return latest if latest and latest.is_file() else None
 
     def _admit(self, env: Environment) -> None:
         """Make a model for each behaviour that has none."""
         for key in sorted(env.behaviors.keys() - {model.behavior for model in self.models.values()}):
             name, settings = self._name_for(key), self.config.settings_for(key)
-            model, file = model_for(self.config, env, key), self._source_of(name, settings)
-            saved = file and (self._saved.pop(file, None) or load(file, device="cpu"))
-            if saved and self._start.resume:
-                carry_over.resume(model, saved)
-                origin = f"resuming at step {model.steps:,}"
-            elif saved:
-                carry_over.initialize(model, saved)
-                origin = f"starting from the weights in {file}"
-            else:
-                origin = "starting untrained"
-                if self._earlier:
-                    warn(f"{self._earlier.path} has no checkpoint for {name}, so it starts untrained.")
+            model = model_for(self.config, env, key)
+            origin = self.origins.begin(name, model, settings)
             agents = counted(model._agents, "agent")
             say(
                 f"{name}: {type(model).__name__} with {agents}, {origin}; max_steps is "
@@ -149,55 +111,80 @@ class Run:
 
     # Training.
 
-    def _training(self, env: Environment) -> Job[None]:
+    def _saver_for(self, env: Environment) -> Saver:
+        def in_use() -> list[Path]:
+            return [*(env.logs if isinstance(env, UnityEnvironment) else ()), *self.origins.awaited_files()]
+
+        replaces = not self._start.resume and self.folder.is_used()
+        if not replaces and not self._start.resume:
+            self.folder.clear(spare=in_use())  # the logs of launches that failed
+        return Saver(self.folder, self.config.to_yaml(), replaces, in_use)
+
+    def _training(self, env: Environment, saver: Saver) -> Job[None]:
         while True:
-            for name, model in list(self.models.items())[len(self._reporters) :]:
-                settings = self.config.settings_for(model.behavior)
-                self._reporters.append(Reporter(name, model, settings, self.folder, self._started))
-            targets = {one.model: one.settings.max_steps for one in self._reporters}
+            for name, model in list(self.models.items())[len(saver.reporters) :]:
+                settings, events = self.config.settings_for(model.behavior), saver.events_folder(name)
+                saver.reporters.append(Reporter(name, model, settings, events, self._started))
+            targets = {one.model: one.settings.max_steps for one in saver.reporters}
             if all(model.steps >= target for model, target in targets.items()):
                 say("max_steps has been reached. To train further, raise it and resume.")
                 return
             try:
                 with driving(list(targets), None) as stepper:
-                    yield from self._saving_if_lost(env, reaching(stepper, targets, self._reporting(env)))
+                    job = reaching(stepper, targets, self._reporting(env, saver))
+                    yield from self._saving_if_lost(env, saver, job)
                 return
             except _NewBehaviorError:
                 self._admit(env)
 
-    def _reporting(self, env: Environment) -> Callable[[int], None]:
+    def _reporting(self, env: Environment, saver: Saver) -> Callable[[int], None]:
         specs, lessons = stepper_of(env).specs, self._lessons()
 
         def report(_: int) -> None:
-            for reporter in self._reporters:
-                if reporter.follow(lessons):
-                    self.folder.write_status(lessons)
+            if due := [reporter for reporter in saver.reporters if reporter.follow(lessons)]:
+                self._checkpoint(saver, due)
             if len(specs) > len(self.models):
                 raise _NewBehaviorError
 
         return report
 
-    def _saving_if_lost(self, env: Environment, job: Job[None]) -> Job[None]:
+    def _checkpoint(self, saver: Saver, due: list[Reporter]) -> None:
+        for problem in saver.save(due):
+            warn(problem)
+        self.folder.write_status(self._lessons())
+
+    def _saving_if_lost(self, env: Environment, saver: Saver, job: Job[None]) -> Job[None]:
         """Save as soon as a player quits or the Editor leaves Play mode, and then wait for it as usual."""
         if not isinstance(env, UnityEnvironment):
             return (yield from job)
         stepper, saved_at = stepper_of(env), -1
         with contextlib.closing(job):
             for wait in job:
-                if stepper.awaiting and stepper.moves != saved_at and not env.is_alive():
+                lost = stepper.awaiting and stepper.moves != saved_at and not env.is_alive()
+                if lost and saver.is_worth_saving():
                     saved_at = stepper.moves
-                    for name, model in self.models.items():
-                        self.folder.save_latest(name, model)
+                    if saver.earlier_run_stands:
+                        self._checkpoint(saver, saver.reporters)
+                    else:
+                        for name, model in self.models.items():
+                            self.folder.save_latest(name, model)
                     say(f"{env.name} has stopped. What was learned is saved in {self.folder.path}.")
                 yield wait
 
-    def _finishing(self) -> Job[None]:
+    def _finishing(self, saver: Saver) -> Job[None]:
         """A job with no stop in it, so that one more Ctrl-C waits for the files."""
-        with contextlib.ExitStack() as saving:  # each is tried, even if another fails
-            saving.callback(self.folder.write_timers, self._started, self._seconds())
-            saving.callback(self.folder.write_status, self._lessons())
-            for reporter in self._reporters:
-                saving.callback(reporter.save)
+        if not saver.is_worth_saving():
+            self.folder.sweep_up()
+            say(f"Nothing was learned yet, so the earlier run in {self.folder.path} stays as it was.")
+            return
+        try:
+            problems = saver.save(saver.reporters)
+        finally:
+            if not saver.earlier_run_stands:
+                self.folder.write_status(self._lessons())
+                self.folder.write_timers(self._started, self._seconds())
+        if problems:
+            raise FileFormatError("\n".join(problems))
         for name, model in self.models.items():
             say(
                 f"{name}: saved at step {model.steps:,}. The model for Unity is "

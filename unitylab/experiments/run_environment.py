@@ -25,10 +25,15 @@ def chosen_port(config: Config) -> int | None:
     return None if port == EnvSettings().base_port else port
 
 
+def count_copies(config: Config) -> int:
+    settings = config.env_settings
+    return whole_number("num_envs", settings.num_envs) * whole_number("num_areas", settings.num_areas)
+
+
 def open_environment(config: Config, port: int | None, log: Path | None) -> Environment:
     """With no `port`, a build gets a free one and the Editor its usual one."""
     settings, source = config.env_settings, config.env_settings.env_path or "editor"
-    copies = whole_number("num_envs", settings.num_envs) * whole_number("num_areas", settings.num_areas)
+    copies = count_copies(config)
     if source in SCENES or source.lower().startswith("gymnasium:"):
         _say_unused(
             config, [*_FOR_BUILDS, *FAST, "base_port", "timeout_wait"], f"{source} is no Unity player"

@@ -33,8 +33,11 @@ def learn_many(config: Config, port: int | None, count: int, address: str | None
         raise UsageError("--inference plays one run. Leave --num-runs out, and give that run's --run-id.")
     first = config.env_settings.seed
     seeds = range(first, first + count)
-    # Making a run checks it, so every one is checked before any starts.
-    folders = [_run_for(config, port, seed).folder.path for seed in seeds]
+    folders = []
+    for seed in seeds:  # every one is checked before any starts
+        checked = _run_for(config, port, seed)
+        checked.origins.load()
+        folders.append(checked.folder.path)
     say(f"Training {count:,} runs. To follow them: tensorboard --logdir {folders[0].parent}")
 
     # The result folders are the record, so the sweep keeps none of its own.

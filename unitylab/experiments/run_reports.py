@@ -1,14 +1,14 @@
-"""What a run says and saves about one behaviour, and when."""
+"""What a run says about one behaviour, and when a checkpoint is due."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Mapping
+from pathlib import Path
 
 import yaml
 
 from unitylab.data.transitions import Transitions
-from unitylab.experiments.results import RunFolder
 from unitylab.experiments.run_console import say
 from unitylab.experiments.schema import BehaviorSettings, Config
 from unitylab.training.learner import Learner
@@ -30,26 +30,26 @@ def next_multiple(interval: int, steps: int) -> float:
 
 
 class Reporter:
-    """`name` is that of the behaviour's folder."""
+    """`name` is that of the behaviour's folder, and `events` the folder for TensorBoard's file."""
 
     def __init__(
-        self, name: str, model: Learner, settings: BehaviorSettings, folder: RunFolder, started: float
+        self, name: str, model: Learner, settings: BehaviorSettings, events: Path, started: float
     ) -> None:
         self.name, self.model, self.settings = name, model, settings
-        self._folder, self._started = folder, started
+        self._started = started
         self._interval = settings.checkpoint_interval
         if settings.even_checkpoints:
             self._interval = max(1, settings.max_steps // max(1, settings.keep_checkpoints))
         self._tally = model._scoreboard.new_tally()
         text = yaml.safe_dump(settings.model_dump(mode="json"), sort_keys=False)
-        self._log = TensorBoardLog(folder.path / name, model.steps and model.steps + 1, text)
+        self.log = TensorBoardLog(events, model.steps and model.steps + 1, text)
         self._summarised_at = model.steps
         self._next_summary = next_multiple(settings.summary_freq, model.steps)
         self._next_checkpoint = next_multiple(self._interval, model.steps)
         self._marks_seen = len(model.history.marks)
 
     def follow(self, lessons: Mapping[str, int]) -> bool:
-        """Call between steps. Returns whether it saved."""
+        """Call between steps. Returns whether a checkpoint is due."""
         steps, marks = self.model.steps, self.model.history.marks
         if len(marks) > self._marks_seen:
             for mark in marks[self._marks_seen :]:
@@ -64,11 +64,7 @@ class Reporter:
         if steps < self._next_checkpoint:
             return False
         self._next_checkpoint = next_multiple(self._interval, steps)
-        self.save()
         return True
-
-    def save(self) -> None:
-        self._folder.save_checkpoint(self.name, self.model, self.settings.keep_checkpoints)
 
     def _summarise(self, step: int, lessons: Mapping[str, int]) -> None:
         returns = self._tally.episodes()[0]
@@ -76,7 +72,7 @@ class Reporter:
         if self.settings.trainer_type == "ppo" and (losses := self._tally.values.get("loss/policy")):
             more["loss/policy"] = sum(map(abs, losses)) / len(losses)  # as ML-Agents logs it
         figures = self._tally.take(more | self.model._scoreboard.standing())
-        self._log.write(self.model, step, figures, returns)
+        self.log.write(self.model, step, figures, returns)
         say(f"{summary_line(self.name, step, self._started, figures)} Training.")
         self._summarised_at = self.model.steps
 
