@@ -2,7 +2,9 @@ import re
 
 import nbformat
 import pytest
+from nbclient import NotebookClient
 
+import unitylab as ul
 from tools.execute_notebooks import NOTEBOOKS, WIDGET, execute
 
 every_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
@@ -28,3 +30,33 @@ def test_it_runs_without_warnings_and_so_do_its_solutions(path, tmp_path):
     nbformat.write(notebook, tmp_path / path.name)
     printed = [output.get("text", "") for output in outputs(execute(tmp_path / path.name))]
     assert [text for text in printed if "Warning" in text] == []
+
+
+def read(stem):
+    return nbformat.read(next(path for path in NOTEBOOKS if path.stem == stem), 4)
+
+
+@pytest.mark.slow
+def test_run_all_goes_on_from_yesterdays_save(tmp_path):
+    days = []
+    for _ in range(2):
+        notebook = read("train_your_build")
+        for cell in notebook.cells:
+            cell.source = cell.source.replace("50_000", "5_000").replace("seconds=15", "seconds=1")
+        NotebookClient(notebook, timeout=300).execute(cwd=tmp_path)
+        days.append(ul.load(tmp_path / "my_agent.ul"))
+    yesterday, today = days
+    assert today.steps > 1.9 * yesterday.steps
+    assert today.history.records[: len(yesterday.history)] == yesterday.history.records
+
+
+@pytest.mark.slow
+def test_run_all_keeps_what_was_recorded_yesterday(tmp_path):
+    for episodes in (3, 0):  # the scripted expert stands in for a person, who plays on the first day only
+        notebook = read("04_imitation")
+        saving = next(place for place, cell in enumerate(notebook.cells) if "save_demo" in cell.source)
+        played = f"class recording: episodes = ul.rollout(arena, 'expert', episodes=3, seed=1)[:{episodes}]"
+        notebook.cells[saving:] = [nbformat.v4.new_code_cell(played), notebook.cells[saving]]
+        NotebookClient(notebook, timeout=300).execute(cwd=tmp_path)
+        assert sum(len(ul.load_demo(file)) for file in tmp_path.rglob("*.demo")) == 203
+    assert "3 of yours" in "".join(output.get("text", "") for output in outputs(notebook))
