@@ -27,6 +27,8 @@ BehaviorName = str
 class ActionTuple(actions.ActionTuple):
     """Fractions among the discrete actions are cut off, where `ul.ActionTuple` refuses them."""
 
+    discrete_dtype = np.int32
+
     def __init__(self, continuous: ArrayLike | None = None, discrete: ArrayLike | None = None) -> None:
         if isinstance(discrete, np.ndarray) and discrete.dtype.kind == "f":
             discrete = np.trunc(discrete)
@@ -89,6 +91,9 @@ class BehaviorSpec(NamedTuple):
 
 class BehaviorMapping(dict[BehaviorName, BehaviorSpec]):
     """Behaviour name → spec."""
+
+    def __init__(self, specs: Mapping[BehaviorName, BehaviorSpec] | None = None) -> None:
+        super().__init__(specs or {})
 
 
 class DecisionSteps(steps.DecisionSteps):

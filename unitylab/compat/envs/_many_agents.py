@@ -71,6 +71,10 @@ class ManyAgents(abc.ABC):
         """The player draws its own window."""
         return None
 
+    def state(self) -> None:
+        """Unity sends no view of the whole game."""
+        return None
+
     def close(self) -> None:
         self._env.close()
 

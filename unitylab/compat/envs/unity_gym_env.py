@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +13,27 @@ from unitylab.data.columns import Array
 from unitylab.data.errors import UnityLabError, warn
 from unitylab.data.extras import import_extra
 
-__all__ = ["UnityGymException", "UnityToGymWrapper"]
+__all__ = ["ActionFlattener", "GymStepResult", "UnityGymException", "UnityToGymWrapper"]
+
+GymStepResult = tuple[Array | list[Array], float, bool, dict[str, Any]]
 
 
 class UnityGymException(UnityLabError):
     """The environment does not fit the Gym API, or was used against it."""
+
+
+class ActionFlattener:
+    """Numbers every combination of the branches' options, as `flatten_branched` does."""
+
+    def __init__(self, branched_action_space: Sequence[int]) -> None:
+        combinations = itertools.product(*map(range, branched_action_space))
+        self.action_lookup = dict(enumerate(map(list, combinations)))
+        self.action_space = import_extra("gymnasium.spaces", "ActionFlattener").Discrete(
+            len(self.action_lookup)
+        )
+
+    def lookup_action(self, action: int) -> list[int]:
+        return self.action_lookup[action]
 
 
 class UnityToGymWrapper:
@@ -26,6 +44,7 @@ class UnityToGymWrapper:
     """
 
     reward_range = (-float("inf"), float("inf"))
+    spec = render_mode = None  # Gym's wrappers read them
 
     def __init__(
         self,
@@ -51,6 +70,9 @@ class UnityToGymWrapper:
         self._images = [index for index, shape in enumerate(shapes) if len(shape) == 3]
         self._vectors = [index for index, shape in enumerate(shapes) if len(shape) == 1]
         self._flatten = flatten_branched and self.group_spec.action_spec.discrete_size > 1
+        self.action_size = (
+            self.group_spec.action_spec.discrete_size or self.group_spec.action_spec.continuous_size
+        )
         self.observation_space = self._observation_space(shapes)
         self.action_space = self._action_space()
         if action_space_seed is not None:
@@ -62,7 +84,7 @@ class UnityToGymWrapper:
         self.game_over = False
         return self._observe(self._latest())
 
-    def step(self, action: Any) -> tuple[Array | list[Array], float, bool, dict[str, Any]]:
+    def step(self, action: Any) -> GymStepResult:
         if self.game_over:
             raise UnityGymException("The episode is over. Call reset() before the next step().")
         self._env.set_actions(self.name, self._action_tuple(action))
@@ -88,7 +110,7 @@ class UnityToGymWrapper:
     def __enter__(self) -> UnityToGymWrapper:
         return self
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, *args: object) -> None:
         self.close()
 
     def _latest(self) -> DecisionSteps | TerminalSteps:

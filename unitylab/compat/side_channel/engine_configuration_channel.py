@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from enum import IntEnum
 from typing import NamedTuple
 
 from unitylab.compat.side_channel._one_way import OneWayChannel, side_channel_errors
@@ -25,6 +26,15 @@ class EngineConfig(NamedTuple):
 
 class EngineConfigurationChannel(OneWayChannel):
     """The player's window, picture quality and pace."""
+
+    class ConfigurationType(IntEnum):
+        """A message's first number."""
+
+        SCREEN_RESOLUTION = 0
+        QUALITY_LEVEL = 1
+        TIME_SCALE = 2
+        TARGET_FRAME_RATE = 3
+        CAPTURE_FRAME_RATE = 4
 
     def __init__(self) -> None:
         super().__init__(channels.ENGINE)

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from enum import IntEnum
 
 from unitylab.compat.side_channel._one_way import OneWayChannel, side_channel_errors
 from unitylab.data.samplers import Gaussian, MultiRange, Sampler, Uniform
@@ -11,6 +12,19 @@ __all__ = ["EnvironmentParametersChannel"]
 
 class EnvironmentParametersChannel(OneWayChannel):
     """Numbers that the game reads by name, either constant or drawn afresh at each reading."""
+
+    class EnvironmentDataTypes(IntEnum):
+        """The number that follows the name in a message."""
+
+        FLOAT = 0
+        SAMPLER = 1
+
+    class SamplerTypes(IntEnum):
+        """The number that follows a sampler's seed."""
+
+        UNIFORM = 0
+        GAUSSIAN = 1
+        MULTIRANGEUNIFORM = 2
 
     def __init__(self) -> None:
         super().__init__(channels.PARAMETERS)

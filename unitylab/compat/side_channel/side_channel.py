@@ -1,3 +1,4 @@
-from unitylab.wire.side_channels import IncomingMessage, OutgoingMessage, SideChannel
+from unitylab.compat.side_channel.outgoing_message import OutgoingMessage
+from unitylab.wire.side_channels import IncomingMessage, SideChannel
 
 __all__ = ["IncomingMessage", "OutgoingMessage", "SideChannel"]

@@ -1,16 +1,16 @@
-"""The built-in scenes, where ML-Agents has a list of builds to download."""
+"""Environments by name. Those of `default_registry` are the built-in scenes."""
 
 from __future__ import annotations
 
 import functools
 import inspect
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from unitylab.compat._driver import Driver, unsigned, upstream_errors
 from unitylab.compat.base_env import BaseEnv
 from unitylab.compat.environment import UnityEnvironment
+from unitylab.compat.registry.base_registry_entry import BaseRegistryEntry
 from unitylab.compat.side_channel.engine_configuration_channel import EngineConfigurationChannel
 from unitylab.compat.side_channel.environment_parameters_channel import EnvironmentParametersChannel
 from unitylab.data.errors import unknown_name, warn
@@ -58,17 +58,17 @@ class _SceneDriver(Driver):
         self._env.on_parameters({name: value for name, value in changes.items() if name in known})
 
 
-@dataclass(frozen=True)
-class _SceneEntry:
-    identifier: str
+class _SceneEntry(BaseRegistryEntry):
+    def __init__(self, identifier: str) -> None:
+        # ML-Agents' expected rewards are for Unity's physics, so none is claimed here.
+        super().__init__(identifier, None, None)
 
     @property
     def description(self) -> str:
         return inspect.getdoc(scene_named(self.identifier)) or ""
 
-    @property
-    def expected_reward(self) -> None:
-        """ML-Agents' figures are for Unity's physics, so none is claimed here."""
+    def __repr__(self) -> str:
+        return f"RegistryEntry({self.identifier})"
 
     def make(self, *, agents: int | None = None, **options: Any) -> BaseEnv:
         """Takes `UnityEnvironment`'s arguments. Those about the process and its port have no effect."""
