@@ -22,7 +22,7 @@ import unitylab as ul
 from unitylab import adapters, compat
 from unitylab.data.agents import Agent
 from unitylab.data.history import History
-from unitylab.experiments.sweep_results import Run, Sweep
+from unitylab.experiments.sweep.results import Run, Sweep
 from unitylab.training.batch import Batch, Update
 
 ROOT = Path(__file__).resolve().parents[1]

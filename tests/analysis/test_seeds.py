@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import unitylab as ul
 from unitylab.analysis.seeds import band_of
 from unitylab.data.history import History
-from unitylab.experiments.sweep_results import Run, Sweep, labels_of
+from unitylab.experiments.sweep.results import Run, Sweep, labels_of
 from unitylab.views.sketch import Sketch
 
 

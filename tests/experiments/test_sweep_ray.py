@@ -32,7 +32,7 @@ def train(seed):
     return history
 
 for seeds in (3, 2):
-    runs = ul.sweep(train, seeds=seeds, address=sys.argv[1])
+    runs = ul.sweep(train, seeds=seeds, address=sys.argv[1], folder="kept")
     with open("out", "a") as file:
         print(json.dumps([[run.status, run.error or run.history.latest("pid")] for run in runs]), file=file)
 """

@@ -66,15 +66,20 @@ class Run:
 class Sweep(Sequence[Run]):
     """Runs in the order of their settings, and then of their seeds. `ul.compare(runs)` draws them."""
 
-    def __init__(self, runs: Iterable[Run]) -> None:
-        self._runs = tuple(runs)
+    def __init__(self, runs: Iterable[Run], folder: Path | None = None) -> None:
+        self._runs, self._folder = tuple(runs), folder
+
+    @property
+    def folder(self) -> Path | None:
+        """Where the runs are kept. Give it to `ul.sweep` to go on with them."""
+        return self._folder
 
     @overload
     def __getitem__(self, index: int) -> Run: ...
     @overload
     def __getitem__(self, index: slice) -> Sweep: ...
     def __getitem__(self, index: int | slice) -> Run | Sweep:
-        return Sweep(self._runs[index]) if isinstance(index, slice) else self._runs[index]
+        return Sweep(self._runs[index], self._folder) if isinstance(index, slice) else self._runs[index]
 
     def __len__(self) -> int:
         return len(self._runs)
@@ -148,15 +153,15 @@ def labels_of(settings: Sequence[Mapping[str, Any]]) -> list[str]:
     return [label if counts[label] == 1 else f"{label} #{place}" for place, label in enumerate(labels, 1)]
 
 
-def described(value: Any) -> str:
+def described(value: Any, most: int = 60) -> str:
     if isinstance(value, list | tuple):
-        text = f"[{', '.join(map(described, value[:12]))}]"
+        text = f"[{', '.join(described(item, most) for item in value[:12])}]"
     elif isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral):
         text = f"{float(value):.6g}"
     else:
         text = str(getattr(value, "__name__", value))
     text = " ".join(re.sub(r" at 0x\w+", "", text).split())
-    return text if len(text) <= 60 else text[:59] + "…"
+    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def _status(run: Run) -> str:

@@ -16,7 +16,6 @@ from unitylab.data.errors import UnityLabError, UnityLabWarning, UsageError, war
 from unitylab.data.files import replacing
 from unitylab.data.history import History, Mark
 from unitylab.envs.environment import close_all
-from unitylab.experiments.sweep_inputs import Inputs
 
 _IN_A_RUN = "UNITYLAB_SWEEP_RUN"
 POLL_SECONDS = 0.05
@@ -41,7 +40,6 @@ class Outcome:
     records: list[dict[str, float]] = field(default_factory=list)
     marks: list[Mark] = field(default_factory=list)
     model: bytes | None = None
-    inputs: dict[str, str] = field(default_factory=dict)
     seconds: float = 0.0
     warnings: list[str] = field(default_factory=list)
     error: str | None = None
@@ -54,7 +52,7 @@ def inside_a_run() -> bool:
 
 def perform_one(task: Task) -> Outcome:
     """Needs a process of its own, which ends afterwards."""
-    outcome, inputs, started = Outcome(), Inputs(), time.monotonic()
+    outcome, started = Outcome(), time.monotonic()
     show = warnings.showwarning
 
     def relay(message: Any, category: type[Warning], *place: Any, **more: Any) -> None:
@@ -71,7 +69,7 @@ def perform_one(task: Task) -> Outcome:
         outcome.traceback = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
     finally:
         close_all()
-    outcome.inputs, outcome.seconds = inputs.hashes(), time.monotonic() - started
+    outcome.seconds = time.monotonic() - started
     return outcome
 
 

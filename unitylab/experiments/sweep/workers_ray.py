@@ -7,13 +7,12 @@ import os
 import socket
 from collections import deque
 from collections.abc import Generator, Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from unitylab.data.errors import UsageError
 from unitylab.data.extras import import_extra
-from unitylab.experiments.workers import POLL_SECONDS, WORKER_VARIABLES, Outcome, Task, perform_one
+from unitylab.experiments.sweep.workers import POLL_SECONDS, WORKER_VARIABLES, Outcome, Task, perform_one
 
 _RETRIES = 2  # after a worker or its machine is lost; an exception is not retried
 _CONNECT_SECONDS = 5
@@ -57,11 +56,9 @@ def _perform_remotely(function: bytes, setting: bytes, seed: int, callers_folder
 
 def _outcome(ray: Any, reference: Any) -> Outcome:
     try:
-        outcome = ray.get(reference)
+        return ray.get(reference)
     except ray.exceptions.RayError as error:
         return Outcome(error=f"Ray could not finish the run ({type(error).__name__}).", traceback=str(error))
-    # A file that only the cluster has cannot be checked from here.
-    return replace(outcome, inputs={name: h for name, h in outcome.inputs.items() if Path(name).exists()})
 
 
 def _import_ray(address: str) -> Any:

@@ -15,12 +15,12 @@ from collections import deque
 from collections.abc import Generator, Mapping
 from pathlib import Path
 
-from unitylab.experiments.workers import POLL_SECONDS, WORKER_VARIABLES, Outcome, Task
+from unitylab.experiments.sweep.workers import POLL_SECONDS, WORKER_VARIABLES, Outcome, Task
 from unitylab.unity.process import Process, tail
 
 _PROGRAM = (
     "import sys; files, sys.path[:], sys.argv[1:] = sys.argv[1:3], sys.argv[3:], []; "
-    "from unitylab.experiments.workers import main; main(*files)"
+    "from unitylab.experiments.sweep.workers import main; main(*files)"
 )
 _SECONDS_TO_EXIT = 5.0
 
