@@ -12,6 +12,7 @@ from unitylab._display import Displayable
 from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import Array
 from unitylab.data.errors import SpecMismatchError, UsageError, whole_number
+from unitylab.data.mismatch import describe_mismatch
 
 
 class DimensionProperty(IntFlag):
@@ -195,7 +196,4 @@ def fits(first: BehaviorSpec, second: BehaviorSpec) -> bool:
 
 def require_fit(name: str, spec: BehaviorSpec, other_name: str, other: BehaviorSpec) -> None:
     if not fits(spec, other):
-        raise SpecMismatchError(
-            f"The specs differ.\n  {name}: {spec}\n  {other_name}: {other}\n"
-            "Both need the same sensor shapes, in the same order, and the same actions."
-        )
+        raise SpecMismatchError(describe_mismatch(name, spec, other_name, other))
