@@ -158,13 +158,13 @@ BAD_FILES = {
     "does not start as": b"version 1 of some text file\n" * 9,
     "record 0 has no observation": bytes(100_000),
     "no action together with its outcome": recording(walk(0)),
-    "record 2: sensor 0 is NaN": recording([*walk(1), record(np.nan, push(0))]),
-    "record 2: the action is NaN": recording([*walk(1), record(0, push(np.inf))]),
-    "record 2: in the action, it has 0 values": recording([*walk(1), record(0), record(0, push(0))]),
-    "outside the branches": recording([record(0, {"discrete_actions": [3]})] * 2, ONE_BRANCH),
+    "record 1: sensor 0 is NaN": recording([*walk(0), record(np.nan, push(0))]),
+    "record 1: the action is NaN": recording([*walk(0), record(0, push(np.inf))]),
+    "record 1: a discrete action is -1": recording([record(0, {"discrete_actions": [-1]})] * 2, ONE_BRANCH),
+    "git lfs pull": b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n",
     "impossible shape": recording([record(0, push(0), shape=(-1,))] * 2),
     "1 values where 8,000,000,000,000": recording([record(0, push(0), shape=(20_000,) * 3)] * 2),
-    "fewer actions": recording(walk(2), {"action_spec": {"num_continuous_actions": 2**31 - 1}}),
+    "none of the actions": recording([record(0)] * 2, {"action_spec": {"num_continuous_actions": 2**31 - 1}}),
     "the limit is 65,536": recording(walk(2), {"vector_action_size_deprecated": [2**31 - 1]}),
 }
 

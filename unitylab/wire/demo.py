@@ -1,15 +1,17 @@
 """Loading and saving demonstrations."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from unitylab.data.episodes import Episode, Episodes
-from unitylab.data.errors import FileFormatError, UsageError, warn
+from unitylab.data.errors import FileFormatError, SpecMismatchError, UsageError, warn
 from unitylab.data.files import replacing
+from unitylab.data.git_lfs import refuse_pointer
 from unitylab.data.specs import require_fit
-from unitylab.wire.demo_actuators import common_actions, resized_for
+from unitylab.wire.demo_actuators import with_common_actions
 from unitylab.wire.demo_reading import read_episodes
 from unitylab.wire.demo_writing import write_episodes
 from unitylab.wire.errors import WireError
@@ -23,8 +25,8 @@ def load_demo(path: str | os.PathLike[str], *, pixel_order: PixelOrder = "auto")
     """The episodes in a `.demo` file, or in a folder's `.demo` files in the order of their names.
 
     Row t of an episode's actions is the answer to its observation t, whichever version of Unity's recorder
-    made the file. A truncated file gives its whole records, with a warning. An empty or corrupt one is an
-    error, but in a folder it is skipped with a warning.
+    made the file. A truncated file, or one with an odd record, branch or sensor, gives what is sound in it,
+    with a warning. One with nothing sound is an error, but in a folder it is skipped with a warning.
 
     `pixel_order` is for uncompressed cameras and grids: "hwc" if Unity's package 3.0.0-exp.1 to 4.0.0
     recorded them, and "chw" if a later one did. By default the pictures decide, with a warning if they
@@ -47,7 +49,9 @@ def _load_file(file: Path, pixel_order: PixelOrder) -> Episodes:
     if size > MAX_FILE_BYTES:
         raise FileFormatError(f"{file} has {size:,} bytes, and {_SIZE_LIMIT}. Record in shorter sittings.")
     try:
-        episodes, notes = read_episodes(file.read_bytes(), pixel_order)
+        data = file.read_bytes()
+        refuse_pointer(file, data, "a .demo file")
+        episodes, notes = read_episodes(data, pixel_order)
     except WireError as error:
         where = "" if error.row is None else f" at record {error.row}"
         remedy = "Record it again, or fetch a fresh copy."
@@ -74,14 +78,33 @@ def _load_folder(folder: Path, pixel_order: PixelOrder) -> Episodes:
             problems.append(str(error))
     if not loaded:
         raise FileFormatError("\n  ".join([f"No .demo file in {folder} can be used.", *problems]))
-    actions = common_actions([episodes.spec.action_spec for episodes in loaded.values()])
-    loaded = {file: resized_for(episodes, actions) for file, episodes in loaded.items()}
-    first_file, first = next(iter(loaded.items()))
-    for file, episodes in loaded.items():
-        require_fit(str(first_file), first.spec, str(file), episodes.spec)
-    for problem in problems:
+    loaded, strays = _of_one_game(loaded)
+    for problem in [*problems, *strays]:
         warn(f"Skipped a file. {problem}")
+    first = next(iter(loaded.values()))
     return Episodes([episode for episodes in loaded.values() for episode in episodes], first.spec, first.name)
+
+
+def _of_one_game(loaded: dict[Path, Episodes]) -> tuple[dict[Path, Episodes], list[str]]:
+    """The recordings that share a spec, and how each other one differs. Raises unless they are most."""
+    alike: dict[object, list[Path]] = {}
+    for file, episodes in loaded.items():
+        shapes, actions = [seen.shape for seen in episodes.spec.observation_specs], episodes.spec.action_spec
+        alike.setdefault((*shapes, actions.continuous_size, actions.discrete_size), []).append(file)
+    for files in alike.values():
+        loaded = loaded | dict(zip(files, with_common_actions([loaded[file] for file in files]), strict=True))
+    sizes = {file: (key, loaded[file].spec.action_spec) for key, files in alike.items() for file in files}
+    counts = Counter(sizes.values())
+    usual = max(loaded, key=lambda file: counts[sizes[file]])
+    strays = []
+    for file, episodes in loaded.items():
+        try:
+            require_fit(str(usual), loaded[usual].spec, str(file), episodes.spec)
+        except SpecMismatchError as error:
+            if 2 * counts[sizes[usual]] <= len(loaded):
+                raise
+            strays.append(f"{file} is unlike the other recordings in its folder. {error}")
+    return {file: episodes for file, episodes in loaded.items() if sizes[file] == sizes[usual]}, strays
 
 
 def save_demo(episodes: Episodes | Episode | Iterable[Episode], path: str | os.PathLike[str]) -> None:

@@ -6,6 +6,7 @@ from typing import Any, BinaryIO
 
 from google.protobuf.message import DecodeError
 
+from unitylab.wire.demo_bare import as_pair, grey_cameras, is_bare
 from unitylab.wire.errors import WireError
 from unitylab.wire.messages import AgentInfoActionPair, BrainParameters, DemonstrationMeta, Message, varint
 
@@ -13,13 +14,16 @@ MAX_HEADER_BYTES = 32
 BRAIN_OFFSET = MAX_HEADER_BYTES + 1
 _MAX_LENGTH_BYTES = 5
 
+Faults = dict[int, str]  # by the number of a record, what is wrong with it
+
 
 @dataclass(frozen=True)
 class DemoFile:
     brain: Message
-    records: list[Message]
+    records: list[Message]  # one without observations stands for a corrupt one
     damage: str | None  # why these records may not be all that was recorded
     has_trailer: bool
+    is_bare: bool  # in the layout of ML-Agents 0.11 and earlier
 
 
 def parse_demo(data: bytes) -> DemoFile:
@@ -43,13 +47,20 @@ def parse_demo(data: bytes) -> DemoFile:
         return len(data) - position <= len(header_bytes) and header_bytes.startswith(data[position:])
 
     records: list[Message] = []
+    bare, grey, corrupt = False, grey_cameras(brain), None
     while not only_trailer_left():
-        body, after = _delimited(data, position)
-        if body is None:
-            break
-        record = _parse(AgentInfoActionPair, body, f"record {len(records)}")
-        if not record.agent_info.observations:
-            raise WireError(f"record {len(records)} has no observation")
+        after = position
+        try:
+            body, after = _delimited(data, position)
+            if body is None:
+                break
+            if not records or (corrupt and len(records) == 1):
+                bare = is_bare(body)
+            record, corrupt = _record(body, len(records), grey if bare else None), None
+        except WireError as error:
+            if corrupt:  # after two in a row, the lengths that lead from record to record are lost
+                break
+            record, corrupt = AgentInfoActionPair(), error
         records.append(record)
         position = after
         if len(records) == header.number_steps:
@@ -57,7 +68,24 @@ def parse_demo(data: bytes) -> DemoFile:
 
     unread = 0 if only_trailer_left() else len(data) - position
     has_trailer = position < len(data) and not unread
-    return DemoFile(brain, records, _damage(header.number_steps, len(records), unread), has_trailer)
+    damage = _damage(header.number_steps, len(records), unread)
+    if corrupt and len(records) == 1:
+        raise corrupt
+    if corrupt and damage:
+        records.pop()
+        damage = f"is corrupt from record {len(records):,} on, so only the records before that are read"
+    return DemoFile(brain, records, damage, has_trailer, bare)
+
+
+def _record(body: bytes, number: int, grey: set[int] | None) -> Message:
+    """`grey` is None for a pair, and names the grey cameras of a bare record."""
+    try:
+        record = AgentInfoActionPair.FromString(body) if grey is None else as_pair(body, grey)
+    except (DecodeError, UnicodeDecodeError, WireError) as error:
+        raise WireError(f"record {number} is corrupt") from error
+    if not record.agent_info.observations:
+        raise WireError(f"record {number} has no observation")
+    return record
 
 
 def _damage(declared: int, found: int, unread: int) -> str | None:

@@ -1,22 +1,23 @@
 """From the records of a `.demo` file to episodes, each observation paired with the action taken from it."""
 
-import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from google.protobuf.unknown_fields import UnknownFieldSet
 
 from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import Array, take
 from unitylab.data.episodes import Episode, Episodes
+from unitylab.data.frames import Frames
 from unitylab.data.shaping import with_group
-from unitylab.data.specs import ActionSpec, BehaviorSpec, split_branches
-from unitylab.wire.actions import decode_actions, is_blank, read_action_spec
-from unitylab.wire.demo_actuators import spec_of_all_actuators
-from unitylab.wire.demo_file import DemoFile, parse_demo
+from unitylab.data.specs import BehaviorSpec, ObservationSpec, split_branches
+from unitylab.wire.actions import is_blank
+from unitylab.wire.demo_actions import Layout, read_actions
+from unitylab.wire.demo_bare import stacked_vectors
+from unitylab.wire.demo_file import DemoFile, Faults, parse_demo
+from unitylab.wire.demo_sensors import Column, not_finite, read_columns
 from unitylab.wire.errors import WireError
-from unitylab.wire.observations import Sensor, is_png, read_sensor
+from unitylab.wire.messages import Message
 from unitylab.wire.pixel_order import PixelOrder, from_hwc, order_matters, order_shown
 from unitylab.wire.records import Records, decode_records
 
@@ -30,12 +31,16 @@ class Conventions:
 
     @staticmethod
     def of(demo: DemoFile) -> "Conventions":
-        first, last = demo.records[0], demo.records[-1]
-        # The oldest recorder wrote after deciding, which leaves its last action blank. A truncated file has
-        # lost that sign, but still has the two fields that the next recorder dropped.
-        unknown = UnknownFieldSet(demo.brain)
-        retired_fields = any(unknown[index].field_number in (1, 2) for index in range(len(unknown)))
-        oldest = retired_fields or (is_blank(last.action_info) and not is_blank(first.action_info))
+        if demo.is_bare:
+            return Conventions(1, True)
+        first, last = _first_readable(demo), demo.records[-1]
+        # The oldest pairs hold the action taken after observing, which leaves the last one blank. A truncated
+        # file has lost that sign, but still has the two brain fields that the next recorder dropped.
+        only_floats = not (first.action_info.continuous_actions or first.action_info.discrete_actions)
+        blank_at_end = bool(last.agent_info.observations) and is_blank(last.action_info)
+        oldest = bool(stacked_vectors(demo.brain)) or (
+            blank_at_end and only_floats and not is_blank(first.action_info)
+        )
         return Conventions(0 if oldest else 1, oldest or first.agent_info.id < 0)
 
 
@@ -50,104 +55,104 @@ def read_episodes(data: bytes, pixel_order: PixelOrder) -> tuple[Episodes, list[
         problem = "holds no action together with its outcome"
         raise WireError(f"it {problem}, and {demo.damage}" if demo.damage else f"it {problem}")
 
-    declared = read_action_spec(demo.brain)
-    actions = _recorded_actions(demo, moves + conventions.action_offset, declared)
-    infos = [record.agent_info for record in demo.records]
-    action_spec = spec_of_all_actuators(declared, actions, [infos[row].action_mask for row in moves.tolist()])
-    sensors = [read_sensor(observation, channels_last=True) for observation in infos[0].observations]
-    records = decode_records(infos, sensors, action_spec)
-    check_values(records, actions, moves + conventions.action_offset, action_spec)
+    infos, answers = [record.agent_info for record in demo.records], moves + conventions.action_offset
+    columns, unseen, sensor_notes = read_columns(infos)
+    actions, untaken = read_actions(demo.brain, [pair.action_info for pair in demo.records], answers.tolist())
+    rewards = np.array([(info.reward, info.group_reward) for info in infos], np.float32)
+    unpaid = dict.fromkeys(not_finite(rewards), "the reward is NaN or infinite")
+    sound, losses = _sound([(moves, unseen), (moves + 1, unpaid | unseen), (answers, untaken)])
+    moves, actions = moves[sound], take(actions, sound)
 
-    spec = BehaviorSpec([sensor.spec for sensor in sensors], action_spec)
-    notes = [demo.damage] if demo.damage else []
-    notes += _put_pixels_in_order(demo, sensors, records.frames.sensors, pixel_order)
-    if action_spec != declared:
-        guess = " The order and sizes of the branches are inferred from the records." * action_spec.inferred
-        notes.append(
-            f"declares the actions [{declared}] but holds [{action_spec}], as happens when an agent has "
-            f"actuator components.{guess}".removesuffix(".")
-        )
-    episodes = _episodes(demo, spec, records, actions, moves, conventions)
+    layout = Layout.of(demo.brain, actions, [infos[row].action_mask for row in moves.tolist()])
+    notes = [*([demo.damage] if demo.damage else []), *sensor_notes, *losses, *layout.notes]
+    notes += _put_pixels_in_order(demo, columns, pixel_order)
+    spec = BehaviorSpec(_sensor_specs(demo, columns), layout.spec)
+    for info in infos:  # decoded already
+        info.ClearField("observations")
+    records = decode_records(infos, [], layout.mask_spec)
+    records.frames = Frames([column.values for column in columns], layout.mask(records.frames.mask))
+    episodes = _episodes(demo, spec, records, layout.actions(actions), moves, conventions)
     return Episodes(episodes, spec, demo.brain.brain_name), notes
 
 
+def _first_readable(demo: DemoFile) -> Message:
+    return next(record for record in demo.records if record.agent_info.observations)
+
+
 def _transition_starts(demo: DemoFile, conventions: Conventions) -> Array:
-    """The records whose next record shows what came of them."""
+    """The records whose next record shows what came of them, or would if neither were corrupt."""
     if conventions.done_starts_next:
         return np.arange(len(demo.records) - 1)
     done = np.array([record.agent_info.done for record in demo.records])
     agent = np.array([record.agent_info.id for record in demo.records])
-    return np.flatnonzero(~done[:-1] & (agent[:-1] == agent[1:]))
+    corrupt = np.array([not record.agent_info.observations for record in demo.records])
+    return np.flatnonzero(~done[:-1] & ((agent[:-1] == agent[1:]) | corrupt[:-1] | corrupt[1:]))
 
 
-def _recorded_actions(demo: DemoFile, rows: Array, declared: ActionSpec) -> ActionTuple:
-    try:
-        actions = decode_actions([demo.records[row].action_info for row in rows.tolist()], declared)
-    except WireError as error:
-        raise WireError(f"in the action, {error}", int(rows[error.row or 0])) from error
-    if (
-        actions.continuous.shape[1] < declared.continuous_size
-        or actions.discrete.shape[1] < declared.discrete_size
-    ):
-        raise WireError(f"its records hold fewer actions than the [{declared}] that it declares")
-    return actions
+def _sound(needs: list[tuple[Array, Faults]]) -> tuple[Array, list[str]]:
+    """Which transitions are sound, and a note on the others.
+
+    `needs` has an entry for each part of a transition: the record that each takes it from, and its faults.
+    """
+    sound = np.ones(len(needs[0][0]), bool)
+    met: Faults = {}
+    for rows, faults in needs:
+        hit = np.isin(rows, list(faults))
+        sound &= ~hit
+        met = {row: faults[row] for row in rows[hit].tolist()} | met
+    if not met:
+        return sound, []
+    first = min(met)
+    if not sound.any():
+        raise WireError(met[first], first)
+    return sound, [
+        f"is loaded without {np.count_nonzero(~sound):,} of its {len(sound):,} steps, which no learner could "
+        f"use. Its episodes are split there. The first fault is at record {first}: {met[first]}"
+    ]
+
+
+def _sensor_specs(demo: DemoFile, columns: list[Column]) -> list[ObservationSpec]:
+    """The oldest files say how many frames their one vector holds."""
+    stack, specs = stacked_vectors(demo.brain), [column.sensor.spec for column in columns]
+    return [
+        replace(spec, stack=stack) if stack and len(spec.shape) == 1 and spec.shape[0] % stack == 0 else spec
+        for spec in specs
+    ]
 
 
 def _is_ours(demo: DemoFile) -> bool:
     """Whether `save_demo` wrote it. Unity's recorder adds a trailer, and never stores an action twice."""
-    action = demo.records[0].action_info
+    action = _first_readable(demo).action_info
     twice = action.vector_actions_deprecated and (action.continuous_actions or action.discrete_actions)
     return not demo.has_trailer and (bool(twice) or (is_blank(action) and not demo.damage))
 
 
-def _put_pixels_in_order(
-    demo: DemoFile, sensors: list[Sensor], values: list[Array], order: PixelOrder
-) -> list[str]:
-    """Mend the images in `values` that lie otherwise than declared. Returns a note if that took a guess."""
+def _put_pixels_in_order(demo: DemoFile, columns: list[Column], order: PixelOrder) -> list[str]:
+    """Mend the images that lie otherwise than declared. Returns a note if that took a guess."""
     if _is_ours(demo):
         return []
-    compressed = [is_png(observation) for observation in demo.records[0].agent_info.observations]
-    doubtful = [
-        index
-        for index, sensor in enumerate(sensors)
-        if sensor.spec.is_image and not (sensor.channels_last or compressed[index])
-        if order_matters(values[index])
-    ]
+    doubtful = {
+        index: column
+        for index, column in enumerate(columns)
+        if column.sensor.spec.is_image and not (column.sensor.channels_last or column.compressed)
+        if order_matters(column.values)
+    }
     if not doubtful:
         return []
     sure = True
     if order == "auto":
-        pngs = list(itertools.compress(values, compressed))
-        order, sure = order_shown([values[index] for index in doubtful], pngs)
+        pngs = [column.values for column in columns if column.compressed]
+        order, sure = order_shown([column.values for column in doubtful.values()], pngs)
     if order == "hwc":
-        for index in doubtful:
-            values[index] = from_hwc(values[index])
-    names = ", ".join(repr(sensors[index].spec.name or index) for index in doubtful)
+        for column in doubtful.values():
+            column.values = from_hwc(column.values)
+    names = ", ".join(repr(column.sensor.spec.name or index) for index, column in doubtful.items())
     guess = (
         f"does not tell the order of the pixels in its uncompressed images ({names}). They are read as "
         f"{order!r}, and are scrambled if that is wrong. Use ul.load_demo(path, pixel_order='hwc') if "
         "Unity's package 3.0.0-exp.1 to 4.0.0 recorded them, or 'chw' if a later one did"
     )
     return [] if sure else [guess]
-
-
-def check_values(records: Records, actions: ActionTuple, action_rows: Array, spec: ActionSpec) -> None:
-    """Refuse what no learner could use. Continuous actions beyond ±1 pass: a mouse makes those."""
-    every_row = np.arange(len(records))
-    floats = [(f"sensor {index}", values, every_row) for index, values in enumerate(records.frames.sensors)]
-    floats += [("the reward", records.reward, every_row), ("the action", actions.continuous, action_rows)]
-    floats.append(("the group reward", records.group_reward, every_row))
-    for what, values, rows in floats:
-        if values.dtype.kind == "f" and not np.isfinite(values).all():
-            finite = np.isfinite(values).reshape(len(values), -1).all(axis=1)
-            raise WireError(f"{what} is NaN or infinite", int(rows[finite.argmin()]))
-    outside = ((actions.discrete < 0) | (actions.discrete >= spec.discrete_branches)).any(axis=1)
-    if outside.any():
-        row = outside.argmax()
-        problem = (
-            f"the action {actions.discrete[row].tolist()} is outside the branches {spec.discrete_branches}"
-        )
-        raise WireError(problem, int(action_rows[row]))
 
 
 def _episodes(

@@ -5,13 +5,14 @@ from typing import BinaryIO
 
 import numpy as np
 
+from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import Array
 from unitylab.data.episodes import Episodes, trajectories_of
 from unitylab.data.shaping import GROUP
-from unitylab.data.specs import reward_sensors
+from unitylab.data.specs import ActionSpec, reward_sensors
 from unitylab.wire.actions import brain_parameters, encode_actions
 from unitylab.wire.demo_file import write_demo
-from unitylab.wire.demo_reading import check_values
+from unitylab.wire.demo_sensors import not_finite
 from unitylab.wire.errors import WireError
 from unitylab.wire.messages import AgentInfoActionPair, DemonstrationMeta
 from unitylab.wire.records import Records, encode_records
@@ -59,7 +60,7 @@ def write_episodes(file: BinaryIO, episodes: Episodes, title: str) -> None:
         group_reward=group_reward,
     )
     try:
-        check_values(records, actions, np.arange(count), spec.action_spec)
+        _check_values(records, actions, spec.action_spec)
     except WireError as error:
         raise WireError(f"in episode {np.searchsorted(lasts, error.row or 0)}, {error}") from error
 
@@ -80,3 +81,18 @@ def write_episodes(file: BinaryIO, episodes: Episodes, title: str) -> None:
     pairs = (AgentInfoActionPair(agent_info=info, action_info=act, unfinished=cut) for info, act, cut in rows)
     # No trailer, and each action in both of its forms: by these `load_demo` knows the order of our pixels.
     write_demo(file, header, brain_parameters(episodes.name, spec.action_spec, is_training=False), pairs)
+
+
+def _check_values(records: Records, actions: ActionTuple, spec: ActionSpec) -> None:
+    """Refuse what no learner could use. Continuous actions beyond ±1 pass: a mouse makes those."""
+    floats = {f"sensor {index}": values for index, values in enumerate(records.frames.sensors)}
+    floats |= {"the reward": records.reward, "the action": actions.continuous}
+    floats["the group reward"] = records.group_reward
+    for what, values in floats.items():
+        if values.dtype.kind == "f" and (rows := not_finite(values)):
+            raise WireError(f"{what} is NaN or infinite", rows[0])
+    outside = ((actions.discrete < 0) | (actions.discrete >= spec.discrete_branches)).any(axis=1)
+    if outside.any():
+        row = int(outside.argmax())
+        problem = f"the action {actions.discrete[row].tolist()} is outside the branches"
+        raise WireError(f"{problem} {spec.discrete_branches}", row)
