@@ -5,13 +5,18 @@ from __future__ import annotations
 import functools
 import math
 import os
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import Array, PerSlot
 from unitylab.data.errors import FileFormatError, SpecMismatchError, UsageError
+from unitylab.data.mismatch import differences
+from unitylab.data.plain import as_decisions
 from unitylab.data.protocols import Policy
 from unitylab.data.specs import ActionSpec, BehaviorSpec, ObservationSpec, split_branches
 from unitylab.data.steps import DecisionSteps
@@ -34,9 +39,19 @@ class OnnxPolicy(Summarised):
         _action_outputs(self._file, deterministic)  # refuse now rather than at the first step
         self._as_function: dict[BehaviorSpec, Policy] = {}
 
-    def __call__(self, decisions: DecisionSteps) -> ActionTuple:
-        """An action for each deciding agent: `env.step(policy(steps.decisions))`."""
-        file, masks = self._file, decisions.action_mask
+    def __call__(self, decisions: DecisionSteps | ArrayLike | Sequence[ArrayLike]) -> ActionTuple:
+        """An action for each deciding agent: `env.step(policy(steps.decisions))`.
+
+        A policy without memory also takes one observation or a batch: an array, or one for each sensor.
+        """
+        file, given = self._file, decisions
+        decisions = as_decisions(_spec_of_arrays(file, given), given, has_memory=file.memory_size > 0)
+        masks = decisions.action_mask if decisions is given else None
+        if file.hides_branches and not masks:
+            raise UsageError(
+                f"{file.path.name} does not say how its {file.branches[0]} options are split into branches. "
+                "Pass steps.decisions, whose action_mask does."
+            )
         branches = tuple(mask.shape[1] for mask in masks) if masks else file.branches
         sensors = [ObservationSpec(sensor.shape[1:]) for sensor in decisions.raw_obs]
         spec = BehaviorSpec(sensors, ActionSpec(file.continuous_size, branches))
@@ -61,6 +76,16 @@ class OnnxPolicy(Summarised):
         return Summary(f"OnnxPolicy from {file.path.name}", facts)
 
 
+def _spec_of_arrays(file: OnnxFile, given: Any) -> BehaviorSpec:
+    """Version 2 joins all vectors into one input, so only a list of batches tells what the sensors are."""
+    is_several = file.version == 2 and isinstance(given, Sequence) and len(given) > 1
+    shapes = [getattr(item, "shape", ()) for item in given] if is_several else []
+    own = [sensor.shape for sensor in file.spec.observation_specs]
+    if min(map(len, shapes), default=0) < 2 or set(shapes) <= set(own):
+        return file.spec
+    return BehaviorSpec([ObservationSpec(shape[1:]) for shape in shapes], file.spec.action_spec)
+
+
 def never_samples(policy: OnnxPolicy) -> bool:
     """Whether it was opened as deterministic, or its file cannot sample."""
     return policy._deterministic or not _samples(policy._file)
@@ -83,9 +108,12 @@ class _Player:
         actions = self._spec.action_spec.empty_action(len(decisions))
         if not len(decisions):
             return actions
-        feed = self._feed(decisions)
+        feed, outputs = self._feed(decisions), list(self._outputs.values())
         try:
-            results = self._session.run(list(self._outputs.values()), feed)
+            if self._file.takes_batches:
+                results = self._session.run(outputs, feed)
+            else:
+                results = self._session.run_by_row(outputs, feed, len(decisions))
             self._read(dict(zip(self._outputs, results, strict=True)), decisions, actions)
         except Exception as error:  # onnxruntime's errors share no base class
             raise FileFormatError(
@@ -103,15 +131,17 @@ class _Player:
         if "action_masks" in inputs:
             feed["action_masks"] = ~frames_of(decisions, self._spec).mask  # here, 1 means allowed
         if "recurrent_in" in inputs:
-            feed["recurrent_in"] = (self._memory[decisions.slot] * ongoing)[:, None]
+            feed["recurrent_in"] = (self._memory[decisions.slot] * ongoing).reshape(
+                -1, *inputs["recurrent_in"]
+            )
         if "prev_action" in inputs:
             feed["prev_action"] = self._last_choices[decisions.slot] * ongoing
         if "epsilon" in inputs:
             noise = self._rng.standard_normal((len(decisions), *inputs["epsilon"]))
             feed["epsilon"] = noise * (not self._deterministic)
         if "sequence_length" in inputs:
-            feed["sequence_length"] = np.ones(1)
-        return {name: values.astype(np.float32, copy=False) for name, values in feed.items()}
+            feed["sequence_length"] = np.ones(1 if self._file.takes_batches else len(decisions))
+        return feed
 
     def _read(self, results: dict[str, Array], decisions: DecisionSteps, actions: ActionTuple) -> None:
         rows = len(decisions)
@@ -165,8 +195,22 @@ def _wiring(file: OnnxFile, spec: BehaviorSpec) -> dict[str, list[int]]:
     continuous, branches = spec.action_spec.continuous_size, spec.action_spec.discrete_branches
     branches = (sum(branches),) if branches and file.version == 2 else branches
     if (shapes, continuous, branches) != (file.sensors, file.continuous_size, file.branches):
-        raise SpecMismatchError(
-            f"The specs differ.\n  {file.path.name}: {file}\n  The environment: {spec}\n"
-            "Use a model that was trained with these sensors, in this order, and these actions."
-        )
+        actions = ActionSpec(continuous, branches)
+        theirs = _joined(spec, wiring, shapes) if file.version == 2 else spec.observation_specs
+        lines = ["The specs differ.", f"  {file.path.name}: {file}", f"  The environment: {spec}"]
+        lines += differences(file.path.name, file.spec, "The environment", BehaviorSpec(theirs, actions))
+        lines.append("Use a model that was trained with these sensors, in this order, and these actions.")
+        raise SpecMismatchError("\n".join(lines))
     return wiring
+
+
+def _joined(
+    spec: BehaviorSpec, wiring: dict[str, list[int]], shapes: dict[str, tuple[int, ...]]
+) -> list[ObservationSpec]:
+    """The sensors as a file of version 2 sees them, with the vectors joined into one that comes last."""
+    return [
+        spec.observation_specs[wiring[name][0]]
+        if len(wiring[name]) == 1
+        else ObservationSpec(shapes[name], name=name)
+        for name in sorted(wiring, key=lambda name: name == "vector_observation")
+    ]
