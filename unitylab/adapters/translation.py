@@ -11,6 +11,7 @@ from gymnasium import spaces
 from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import Array, as_float
 from unitylab.data.errors import ActionError, warn
+from unitylab.data.sensor_keys import sensor_keys
 from unitylab.data.specs import BehaviorSpec
 from unitylab.data.steps import DecisionSteps, TerminalSteps
 
@@ -24,14 +25,10 @@ class Translation:
         self.actions = spec.action_spec
         self._sensors: dict[str, tuple[int, bool]] = {}  # position, and whether it is bytes
         self._shapes: dict[str, tuple[int, ...]] = {}
-        for index, sensor in enumerate(spec.observation_specs):
-            if not sensor.reward_term:
-                name = sensor.name.replace(".", "_") or "sensor"  # torch refuses a dot in a module's name
-                while name in self._sensors:
-                    name += f"_{index}"
-                as_bytes = example.raw_obs[index].dtype == np.uint8
-                self._sensors[name] = index, as_bytes
-                self._shapes[name] = (*sensor.shape[1:], sensor.shape[0]) if as_bytes else sensor.shape
+        for name, index in sensor_keys(spec).items():
+            shape, as_bytes = spec.observation_specs[index].shape, example.raw_obs[index].dtype == np.uint8
+            self._sensors[name] = index, as_bytes
+            self._shapes[name] = (*shape[1:], shape[0]) if as_bytes else shape
         self._warned_of_masks = False
 
     def observation_space(self) -> spaces.Space[Any]:

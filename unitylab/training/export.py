@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
@@ -18,21 +18,28 @@ from unitylab.training.export_check import check_graph
 from unitylab.training.export_graph import Brain, Thought, build_graph
 from unitylab.training.networks.actor import Actor
 
+if TYPE_CHECKING:
+    from stable_baselines3.common.base_class import BaseAlgorithm
+
+# Where its algorithms and policies derive from. It is optional, so it is not imported to find out.
+_SB3_BASES = ("stable_baselines3.common.base_class", "stable_baselines3.common.policies")
+
 
 def export_onnx(
-    module: nn.Module,
+    module: nn.Module | BaseAlgorithm,
     spec_or_env: BehaviorSpec | Environment,
     path: str | os.PathLike[str],
     *,
     behavior: str | None = None,
 ) -> None:
-    """Write your own torch module as a model for Unity.
+    """Write a torch module, or Stable-Baselines3's PPO, A2C or SAC, as a model for Unity.
 
-    Its `forward` takes one float tensor for each sensor, and returns the continuous actions, the logits of
-    all branches side by side, or both in that order. If it has a `memory_size`, it also takes a
+    A module's `forward` takes one float tensor for each sensor, and returns the continuous actions, the
+    logits of all branches side by side, or both in that order. If it has a `memory_size`, it also takes a
     (rows, memory_size) memory last and returns the next one last. Masking and sampling are added here.
     """
-    if not isinstance(module, nn.Module):
+    is_sb3 = any(kind.__module__ in _SB3_BASES for kind in type(module).__mro__)
+    if not (is_sb3 or isinstance(module, nn.Module)):
         raise UsageError(
             f"Expected a torch.nn.Module, not a {type(module).__name__}. "
             "For a model of unitylab's, use model.export_onnx(path)."
@@ -43,7 +50,12 @@ def export_onnx(
         raise UsageError(f"Expected an environment or a BehaviorSpec, not {spec_or_env!r:.80}.")
     if not (spec_or_env.action_spec.continuous_size or spec_or_env.action_spec.discrete_size):
         raise UsageError("These agents have no actions, so there is nothing to export.")
-    _write(_ModuleBrain(module, spec_or_env), path)
+    if is_sb3 or not isinstance(module, nn.Module):
+        from unitylab.training.export_sb3 import SB3Brain
+
+        _write(SB3Brain(module, spec_or_env), path)
+    else:
+        _write(_ModuleBrain(module, spec_or_env), path)
 
 
 def export_actor(actor: Actor, path: str | os.PathLike[str]) -> None:
