@@ -229,3 +229,11 @@ def test_defaults_give_way_to_what_is_set():
     env = ul.open("3DBall")
     assert ul.PPO(env, batch_size=4096).hyperparameters.buffer_size == 4096
     assert ul.PPO(env, buffer_size=50).hyperparameters.batch_size == 12
+
+
+def test_a_model_takes_a_plain_array():
+    decisions = ul.open("3DBall").steps.decisions
+    assert small()(decisions.obs[0]).continuous.tolist() == small()(decisions).continuous.tolist()
+    assert small()(decisions.obs[0][0]).continuous.shape == (1, 2)
+    with pytest.raises(ul.UnityLabError, match=r"shape \(8,\)"):
+        small()(np.zeros(3))

@@ -15,14 +15,14 @@ from unitylab.data.names import bare_name
 from unitylab.data.text import counted
 from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.jobs import Job, run
-from unitylab.experiments.models import check_trainable, first_lessons, model_for
+from unitylab.experiments.config.models import check_trainable, first_lessons, model_for
+from unitylab.experiments.config.schema import BehaviorSettings, Config
 from unitylab.experiments.results import RunFolder, folder_name
 from unitylab.experiments.run_console import say
 from unitylab.experiments.run_environment import count_copies, open_environment
 from unitylab.experiments.run_origins import Origins
 from unitylab.experiments.run_reports import Performer, Reporter
 from unitylab.experiments.run_saving import Saver
-from unitylab.experiments.schema import BehaviorSettings, Config
 from unitylab.training.learner import Learner
 from unitylab.training.loop import driving, reaching, setting_lessons
 from unitylab.training.tensorboard_log import require_tensorboard

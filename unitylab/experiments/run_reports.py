@@ -9,8 +9,8 @@ from pathlib import Path
 import yaml
 
 from unitylab.data.transitions import Transitions
+from unitylab.experiments.config.schema import BehaviorSettings, Config
 from unitylab.experiments.run_console import say
-from unitylab.experiments.schema import BehaviorSettings, Config
 from unitylab.training.learner import Learner
 from unitylab.training.scoreboard import Scoreboard
 from unitylab.training.tensorboard_log import TensorBoardLog

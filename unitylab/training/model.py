@@ -20,9 +20,9 @@ from unitylab.data.frames import Frames
 from unitylab.data.history import History, Mark, agreement_in_words
 from unitylab.data.names import bare_name, behavior_key
 from unitylab.data.opinions import Opinions
+from unitylab.data.plain import as_decisions
 from unitylab.data.protocols import Policy
 from unitylab.data.specs import BehaviorSpec, fits, require_fit
-from unitylab.data.steps import DecisionSteps
 from unitylab.data.summary import Summarised, Summary
 from unitylab.data.transitions import Transitions
 from unitylab.envs.environment import Environment, stepper_of
@@ -96,9 +96,9 @@ class Model(Summarised):
         self._env, self.behavior, self._told_of_reopening = env, key, False
         self._trained_under.on_new_environment()
 
-    def __call__(self, decisions: DecisionSteps) -> ActionTuple:
-        """Sample an action for each deciding agent: `env.step(model(steps.decisions))`."""
-        return self._as_function(decisions)
+    def __call__(self, decisions: Any) -> ActionTuple:
+        """Sample an action for each row of an array, or each agent: `env.step(model(steps.decisions))`."""
+        return self._as_function(as_decisions(self.spec, decisions, has_memory=bool(self.network.memory)))
 
     def as_policy(self, spec: BehaviorSpec, *, deterministic: bool, seed: int) -> Policy:
         """A policy that follows this model's weights, with a memory and random numbers of its own."""

@@ -105,7 +105,8 @@ class UnityEnvironment(Environment):
             for key, count in translator.deciding.items():
                 if count:
                     rows = slice(rows_sent[key], rows_sent[key] + count)
-                    own[key] = actions[key] if count == len(actions[key]) else take(actions[key], rows)
+                    chosen = actions[key] if count == len(actions[key]) else take(actions[key], rows)
+                    own[key] = translator.as_declared(key, chosen)
                     rows_sent[key] += count
             link.send(reply(STEP, own, self._mail.outgoing(link.index)))
 

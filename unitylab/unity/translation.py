@@ -11,7 +11,7 @@ from unitylab.data.columns import Array, take
 from unitylab.data.specs import ActionSpec, BehaviorSpec, split_branches
 from unitylab.data.steps import DecisionSteps, TerminalSteps
 from unitylab.wire import handshake
-from unitylab.wire.actions import read_action_spec, write_actions
+from unitylab.wire.actions import declared_actions, read_action_spec, write_actions
 from unitylab.wire.errors import RecordError, WireError
 from unitylab.wire.messages import Message, UnityMessage
 from unitylab.wire.observations import Sensor, read_sensor
@@ -59,6 +59,15 @@ class Translator:
             key: len(records) - int(np.count_nonzero(records.done)) for key, records in found.items()
         }
         return found
+
+    def as_declared(self, key: str, actions: ActionTuple) -> ActionTuple:
+        """The player expects a 0 for each branch of size 0, which the spec leaves out."""
+        _, branches = declared_actions(self._brains[key])
+        if 0 not in branches:
+            return actions
+        discrete = np.zeros((len(actions), len(branches)), np.int32)
+        discrete[:, np.flatnonzero(branches)] = actions.discrete
+        return ActionTuple(actions.continuous, discrete)
 
     def owns(self, agent_ids: Array) -> Array:
         return agent_ids % self._players == self._index

@@ -16,14 +16,20 @@ MAX_OPTIONS = 2**16
 _CONTINUOUS = 1  # in SpaceTypeProto
 
 
-def read_action_spec(brain: Message) -> ActionSpec:
-    """The actions that brain parameters describe, in today's fields or the deprecated ones."""
+def declared_actions(brain: Message) -> tuple[int, tuple[int, ...]]:
+    """The number of continuous actions and each branch's size. Unlike in a spec, that may be 0."""
     stated, old_sizes = brain.action_spec, tuple(brain.vector_action_size_deprecated)
     if stated.num_continuous_actions or stated.num_discrete_actions:
-        return checked_action_spec(stated.num_continuous_actions, tuple(stated.discrete_branch_sizes))
+        return stated.num_continuous_actions, tuple(stated.discrete_branch_sizes)
     if brain.vector_action_space_type_deprecated == _CONTINUOUS:
-        return checked_action_spec(old_sizes[0] if old_sizes else 0, ())
-    return checked_action_spec(0, old_sizes)
+        return old_sizes[0] if old_sizes else 0, ()
+    return 0, old_sizes
+
+
+def read_action_spec(brain: Message) -> ActionSpec:
+    """The actions that brain parameters describe. A branch of size 0 is a leftover, and is dropped."""
+    continuous, branches = declared_actions(brain)
+    return checked_action_spec(continuous, tuple(filter(None, branches)))
 
 
 def checked_action_spec(continuous: int, branches: tuple[int, ...]) -> ActionSpec:

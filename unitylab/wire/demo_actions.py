@@ -9,24 +9,12 @@ import numpy as np
 from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import Array
 from unitylab.data.specs import ActionSpec
-from unitylab.wire.actions import MAX_OPTIONS, checked_action_spec, decode_actions
+from unitylab.wire.actions import MAX_OPTIONS, checked_action_spec, declared_actions, decode_actions
 from unitylab.wire.demo_actuators import Sizes, options_needed, resized_mask, sizes_of_all_actuators
 from unitylab.wire.demo_file import Faults
 from unitylab.wire.demo_sensors import not_finite
 from unitylab.wire.errors import WireError
 from unitylab.wire.messages import Message
-
-_CONTINUOUS = 1  # in SpaceTypeProto
-
-
-def declared_actions(brain: Message) -> tuple[int, Sizes]:
-    """The number of continuous actions and each branch's size. Unlike in a spec, that may be 0."""
-    stated, old_sizes = brain.action_spec, tuple(brain.vector_action_size_deprecated)
-    if stated.num_continuous_actions or stated.num_discrete_actions:
-        return stated.num_continuous_actions, tuple(stated.discrete_branch_sizes)
-    if brain.vector_action_space_type_deprecated == _CONTINUOUS:
-        return old_sizes[0] if old_sizes else 0, ()
-    return 0, old_sizes
 
 
 def read_actions(brain: Message, messages: Sequence[Message], rows: list[int]) -> tuple[ActionTuple, Faults]:
