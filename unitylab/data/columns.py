@@ -38,10 +38,15 @@ def _mapped(node: Any, change: Callable[[Array], Array]) -> Any:
     if isinstance(node, np.ndarray):
         return change(node)
     if isinstance(node, list):
-        return [_mapped(item, change) for item in node]
+        return _list_like(node, [_mapped(item, change) for item in node])
     if isinstance(node, dict):
         return {name: change(column) for name, column in node.items()}
     return type(node)(**{name: _mapped(getattr(node, name), change) for name in node.__dataclass_fields__})
+
+
+def _list_like(example: Any, items: list[Any]) -> Any:
+    """A list that knows more than its items, as `Observations` do, hands that on."""
+    return items if type(example) is list else example.like(items)
 
 
 def join(parts: Sequence[T]) -> T:
@@ -56,7 +61,7 @@ def _join(parts: Sequence[Any], lengths: list[int]) -> Any:
         mixed = first.ndim == 4 and any(part.dtype != first.dtype for part in parts)
         return np.concatenate([as_float(part) for part in parts] if mixed else parts)
     if isinstance(first, list):
-        return [_join(items, lengths) for items in zip(*parts, strict=True)]
+        return _list_like(first, [_join(items, lengths) for items in zip(*parts, strict=True)])
     if isinstance(first, dict) and all(part.keys() == first.keys() for part in parts):
         return {name: np.concatenate([part[name] for part in parts]) for name in first}
     if isinstance(first, dict):
@@ -124,7 +129,7 @@ def _put(node: Any, rows: Array, new: Any, length: int) -> Any:
             node, new = as_float(node), as_float(new)
         node[rows] = new
     elif isinstance(node, list):
-        node[:] = [_put(item, rows, more, length) for item, more in zip(node, new, strict=True)]
+        node = _list_like(new, [_put(item, rows, more, length) for item, more in zip(node, new, strict=True)])
     elif isinstance(node, dict):
         node |= {name: grown(column[:0], length) for name, column in new.items() if name not in node}
         for name, column in node.items():

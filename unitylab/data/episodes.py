@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, overload
 
@@ -18,6 +19,7 @@ from unitylab.data.columns import Array, join, take
 from unitylab.data.errors import UsageError
 from unitylab.data.extras import import_extra
 from unitylab.data.frames import Frames, as_stored
+from unitylab.data.observations import Observations
 from unitylab.data.origin import Origin, mode_in_words, mode_of
 from unitylab.data.shaping import GROUP, RewardFunction, Shaping, sensed_terms
 from unitylab.data.specs import BehaviorSpec, ObservationSpec, require_fit, reward_sensors, split_branches
@@ -28,8 +30,9 @@ from unitylab.data.transitions import Moves, Trajectories, Transitions
 class Episode(Displayable):
     """One agent's episode of T transitions.
 
-    `obs` has T + 1 rows per sensor. Row t of `actions` answers observation t and earns `rewards[t]`.
-    An episode that is neither `terminated` nor `interrupted` is a recording that stopped midway.
+    `obs` has T + 1 rows per sensor, by position or name. Row t of `actions` answers observation t and earns
+    `rewards[t]`. An episode that is neither `terminated` nor `interrupted` is a recording that stopped
+    midway.
     """
 
     _origin = Origin()
@@ -56,7 +59,7 @@ class Episode(Displayable):
         self.terminated, self.interrupted, self.agent_id = bool(terminated), bool(interrupted), int(agent_id)
         allowed = np.zeros((len(self) + 1, sum(spec.action_spec.discrete_branches)), bool)
         mask = np.concatenate(action_mask, axis=-1).astype(bool) if action_mask else allowed
-        self._frames = Frames([as_stored(sensor) for sensor in obs], mask)
+        self._frames = Frames(Observations(map(as_stored, obs), spec.observation_specs), mask)
         self._painter: Painter | None = None
         self._check_shapes(allowed.shape)
         if terms is None and (sensors := reward_sensors(spec)):
@@ -64,7 +67,7 @@ class Episode(Displayable):
             self.terms = self.original_terms = sensed_terms(sensors, outcomes, self.rewards)
 
     @cached_property
-    def obs(self) -> list[Array]:
+    def obs(self) -> Observations:
         return self._frames.floats()
 
     @property
@@ -221,7 +224,7 @@ class Episodes(Displayable, Sequence[Episode]):
         return Episodes(kept, self.spec, self.name)
 
     def regroup(
-        self, fn: Callable[[list[Array]], Sequence[ArrayLike]], spec: BehaviorSpec | None = None
+        self, fn: Callable[[Observations], Sequence[ArrayLike]], spec: BehaviorSpec | None = None
     ) -> Episodes:
         """The same episodes with other sensors, as when a game's have changed since a recording.
 
@@ -236,9 +239,7 @@ class Episodes(Displayable, Sequence[Episode]):
             )
             spec = spec or found
             require_fit("The regrouped episodes", found, "Wanted", spec)
-            twin = copy.copy(episode)
-            vars(twin).pop("obs", None)
-            twin.spec, twin._frames = spec, Frames(sensors, episode._frames.mask, episode._frames.snapshot)
+            twin = with_sensors(episode, spec, sensors)
             twin._check_shapes(twin._frames.mask.shape)
             regrouped.append(twin)
         return Episodes(regrouped, spec or self.spec, self.name)
@@ -324,6 +325,15 @@ def with_sampled(episodes: Episodes, sampled: Episodes, stuck: int) -> Episodes:
     return episodes
 
 
+def with_sensors(episode: Episode, spec: BehaviorSpec, sensors: list[Array]) -> Episode:
+    """A copy that has these observations, and this spec's names and labels."""
+    twin = copy.copy(episode)
+    vars(twin).pop("obs", None)
+    twin.spec = spec
+    twin._frames = replace(episode._frames, sensors=Observations(sensors, spec.observation_specs))
+    return twin
+
+
 def episode_from(spec: BehaviorSpec, frames: Frames, moves: Moves, painter: Painter | None) -> Episode:
     """The episode made of one trajectory."""
     episode = Episode(
@@ -337,7 +347,7 @@ def episode_from(spec: BehaviorSpec, frames: Frames, moves: Moves, painter: Pain
         terms=moves.terms,
     )
     episode.original_rewards, episode.original_terms = moves.original_reward, moves.original_terms
-    episode._frames, episode._painter = frames, painter
+    episode._frames, episode._painter = replace(frames, sensors=episode.raw_obs), painter
     return episode
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unitylab.data.columns import Array, as_float
+from unitylab.data.observations import Observations, specs_of
 
 
 def as_stored(sensor: ArrayLike) -> Array:
@@ -18,12 +19,12 @@ def as_stored(sensor: ArrayLike) -> Array:
 
 @dataclass(eq=False)
 class Frames:
-    sensors: list[Array]  # as stored
+    sensors: list[Array]  # as stored; `Observations` where their names are known
     mask: Array  # (rows, options of all branches), true where forbidden
     snapshot: dict[str, Array] = field(default_factory=dict)  # a scene's own state, for drawing it later
 
     def __len__(self) -> int:
         return len(self.mask)
 
-    def floats(self) -> list[Array]:
-        return [as_float(sensor) for sensor in self.sensors]
+    def floats(self) -> Observations:
+        return Observations(map(as_float, self.sensors), specs_of(self.sensors))

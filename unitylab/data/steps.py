@@ -15,6 +15,7 @@ from unitylab.data.columns import Array, as_float
 from unitylab.data.errors import UnknownNameError
 from unitylab.data.frames import as_stored
 from unitylab.data.names import ByBehavior, behavior_key
+from unitylab.data.observations import Observations, specs_of
 from unitylab.data.specs import BehaviorSpec
 from unitylab.data.text import counted, listed
 from unitylab.data.transitions import Transitions
@@ -25,7 +26,7 @@ View = TypeVar("View")
 class DecisionStep(NamedTuple):
     """One agent's row of `DecisionSteps`."""
 
-    obs: list[Array]
+    obs: Observations
     reward: float
     agent_id: int
     action_mask: list[Array] | None
@@ -36,7 +37,7 @@ class DecisionStep(NamedTuple):
 class TerminalStep(NamedTuple):
     """One agent's row of `TerminalSteps`."""
 
-    obs: list[Array]
+    obs: Observations
     reward: float
     interrupted: bool
     agent_id: int
@@ -56,7 +57,8 @@ class AgentRows(Displayable, Mapping[int, View]):
         group_reward: ArrayLike | None,
         terms: Mapping[str, ArrayLike] | None,
     ) -> None:
-        self.raw_obs = [as_stored(sensor) for sensor in obs]  # like `obs`, but 8-bit images stay bytes
+        # Like `obs`, but 8-bit images stay bytes.
+        self.raw_obs = Observations(map(as_stored, obs), specs_of(obs))
         self.reward = np.asarray(reward, np.float32)
         self.agent_id = np.asarray(agent_id, np.int32)
         rows = len(self.agent_id)
@@ -70,9 +72,9 @@ class AgentRows(Displayable, Mapping[int, View]):
         self.snapshot: dict[str, Array] = {}
 
     @cached_property
-    def obs(self) -> list[Array]:
-        """One float32 array per sensor. Images are (agents, channels, height, width)."""
-        return [as_float(sensor) for sensor in self.raw_obs]
+    def obs(self) -> Observations:
+        """One float32 array per sensor, by position or name. Images are (agents, channels, height, width)."""
+        return Observations(map(as_float, self.raw_obs), specs_of(self.raw_obs))
 
     @cached_property
     def agent_id_to_index(self) -> dict[int, int]:
@@ -92,9 +94,20 @@ class AgentRows(Displayable, Mapping[int, View]):
             raise UnknownNameError(f"Agent {agent_id} is not in {self!r}. See env.agents for where it is.")
         return self.agent_id_to_index[agent_id]
 
+    def _obs_of(self, row: int) -> Observations:
+        return Observations([sensor[row] for sensor in self.obs], specs_of(self.obs))
 
-def _no_obs(spec: BehaviorSpec) -> list[Array]:
-    return [np.zeros((0, *sensor.shape), np.float32) for sensor in spec.observation_specs]
+
+def name_sensors(rows: DecisionSteps | TerminalSteps, spec: BehaviorSpec) -> None:
+    """A simulator reports bare arrays. This tells them which sensors they are."""
+    for sensors in (rows.raw_obs, vars(rows).get("obs")):
+        if isinstance(sensors, Observations):
+            sensors.specs = spec.observation_specs
+
+
+def _no_obs(spec: BehaviorSpec) -> Observations:
+    sensors = spec.observation_specs
+    return Observations([np.zeros((0, *sensor.shape), np.float32) for sensor in sensors], sensors)
 
 
 class DecisionSteps(AgentRows[DecisionStep]):
@@ -131,7 +144,7 @@ class DecisionSteps(AgentRows[DecisionStep]):
     def __getitem__(self, agent_id: int) -> DecisionStep:
         row = self._row(agent_id)
         return DecisionStep(
-            [sensor[row] for sensor in self.obs],
+            self._obs_of(row),
             float(self.reward[row]),
             int(agent_id),
             None if self.action_mask is None else [branch[row] for branch in self.action_mask],
@@ -167,7 +180,7 @@ class TerminalSteps(AgentRows[TerminalStep]):
     def __getitem__(self, agent_id: int) -> TerminalStep:
         row = self._row(agent_id)
         return TerminalStep(
-            [sensor[row] for sensor in self.obs],
+            self._obs_of(row),
             float(self.reward[row]),
             bool(self.interrupted[row]),
             int(agent_id),

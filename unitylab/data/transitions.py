@@ -10,6 +10,7 @@ import numpy as np
 from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import Array, Rows, join, take
 from unitylab.data.frames import Frames
+from unitylab.data.observations import Observations
 from unitylab.data.text import counted
 
 
@@ -52,11 +53,11 @@ class Transitions(Moves):
     after: Frames
 
     @cached_property
-    def obs(self) -> list[Array]:
+    def obs(self) -> Observations:
         return self.before.floats()
 
     @cached_property
-    def next_obs(self) -> list[Array]:
+    def next_obs(self) -> Observations:
         return self.after.floats()
 
     def _as_frames(self) -> Frames:

@@ -21,7 +21,7 @@ from unitylab.data.errors import SimulationError
 from unitylab.data.frames import Frames
 from unitylab.data.shaping import GROUP, Shaping, Terms, with_group
 from unitylab.data.specs import BehaviorSpec
-from unitylab.data.steps import BehaviorSteps, DecisionSteps, TerminalSteps
+from unitylab.data.steps import BehaviorSteps, DecisionSteps, TerminalSteps, name_sensors
 from unitylab.data.transitions import Transitions
 from unitylab.envs.unearned import UnearnedRewards
 
@@ -226,6 +226,7 @@ class Ledger:
             self._grouped, self.term_names[GROUP] = True, None
 
     def _arrival_of_terminals(self, terminals: TerminalSteps) -> _Arrival:
+        name_sensors(terminals, self.spec)
         slots = self._slots(terminals.agent_id)
         frames = Frames(terminals.raw_obs, np.zeros((len(slots), self._options), bool), terminals.snapshot)
         # Unity can end an agent that never decided. That ending completes no transition.
@@ -236,6 +237,7 @@ class Ledger:
         return _Arrival(terminals, copied(frames), slots, acted.nonzero()[0])
 
     def _arrival_of_decisions(self, decisions: DecisionSteps) -> _Arrival:
+        name_sensors(decisions, self.spec)
         ids = decisions.agent_id.tobytes()
         slots = self._deciding if ids == self._deciding_ids else self._slots(decisions.agent_id)
         if self._options and decisions.action_mask is None:
