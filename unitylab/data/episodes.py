@@ -19,10 +19,12 @@ from unitylab.data.columns import Array, join, take
 from unitylab.data.errors import UsageError
 from unitylab.data.extras import import_extra
 from unitylab.data.frames import Frames, as_stored
+from unitylab.data.labels import labelled_like
 from unitylab.data.observations import Observations
 from unitylab.data.origin import Origin, mode_in_words, mode_of
 from unitylab.data.shaping import GROUP, RewardFunction, Shaping, sensed_terms
 from unitylab.data.specs import BehaviorSpec, ObservationSpec, require_fit, reward_sensors, split_branches
+from unitylab.data.step_table import step_table
 from unitylab.data.text import counted
 from unitylab.data.transitions import Moves, Trajectories, Transitions
 
@@ -101,6 +103,14 @@ class Episode(Displayable):
     def save_html(self, path: str | os.PathLike[str]) -> None:
         """Write a replay as one page that needs neither a kernel nor a network."""
         views("exports").save_html(self, path)
+
+    def to_frame(self) -> Any:
+        """A pandas table with a row per observation: its values by label, the action, and what that earned.
+
+        Images are left out.
+        """
+        rewards = {"reward": self.rewards, **{f"term/{name}": values for name, values in self.terms.items()}}
+        return step_table(self.spec, self.raw_obs, self.actions, rewards)
 
     def __len__(self) -> int:
         return len(self.rewards)
@@ -332,6 +342,12 @@ def with_sensors(episode: Episode, spec: BehaviorSpec, sensors: list[Array]) -> 
     twin.spec = spec
     twin._frames = replace(episode._frames, sensors=Observations(sensors, spec.observation_specs))
     return twin
+
+
+def relabelled(episodes: Episodes, example: BehaviorSpec) -> Episodes:
+    """The same episodes with the labels of a spec that they fit. A `.demo` file holds none."""
+    twins = (with_sensors(one, labelled_like(one.spec, example), one.raw_obs) for one in episodes)
+    return Episodes(twins, labelled_like(episodes.spec, example), episodes.name)
 
 
 def episode_from(spec: BehaviorSpec, frames: Frames, moves: Moves, painter: Painter | None) -> Episode:

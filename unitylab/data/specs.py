@@ -12,6 +12,9 @@ from unitylab._display import Displayable
 from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import Array
 from unitylab.data.errors import SpecMismatchError, UsageError, whole_number
+from unitylab.data.text import printable
+
+_MOST_LABELS = 8  # of each sensor or branch, in a line of text
 
 
 class DimensionProperty(IntFlag):
@@ -171,7 +174,20 @@ class BehaviorSpec(Displayable):
         return f"observations: {sensors}; actions: {self.action_spec}"
 
     def __repr__(self) -> str:
-        return f"BehaviorSpec({self})"
+        return f"BehaviorSpec({in_full(self)})"
+
+
+def in_full(spec: BehaviorSpec) -> str:
+    """`str(spec)` with the first few labels."""
+
+    def few(labels: Sequence[str]) -> str:
+        shown = ", ".join(map(str, labels[:_MOST_LABELS])) + ", …" * (len(labels) > _MOST_LABELS)
+        return f" [{printable(shown)}]" if labels else ""
+
+    sensors = ", ".join(f"{sensor}{few(sensor.labels)}" for sensor in spec.observation_specs) or "none"
+    actions = spec.action_spec
+    labels = "".join(map(few, [actions.labels, *actions.option_labels]))
+    return f"observations: {sensors}; actions: {actions}{labels}"
 
 
 def reward_sensors(spec: BehaviorSpec) -> dict[int, str]:

@@ -11,9 +11,10 @@ from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import Array
 from unitylab.data.errors import ActionError, SimulationError
 from unitylab.data.shaping import sensed_terms
-from unitylab.data.specs import ActionSpec, BehaviorSpec, reward_sensors
+from unitylab.data.specs import ActionSpec, BehaviorSpec, ObservationSpec, reward_sensors
 from unitylab.data.steps import DecisionSteps, TerminalSteps
 from unitylab.data.text import counted
+from unitylab.data.value_names import values_at_fault
 
 
 class NotFiniteError(SimulationError, RuntimeError):
@@ -45,27 +46,34 @@ def checked_actions(behavior: str, spec: ActionSpec, decisions: DecisionSteps, g
         _shaped(behavior, "discrete", given.discrete, rows, spec.discrete_size),
     )
 
-    def refuse(wrong: Array, half: Array, reason: str) -> None:
-        if np.count_nonzero(wrong):
-            row = int(np.argwhere(wrong)[0, 0])
-            raise ActionError(
-                f"Agent {decisions.agent_id[row]} of {behavior} was given the action {half[row]}, "
-                f"but {reason}."
-            )
+    def refusal(row: int, half: Array, reason: str) -> ActionError:
+        return ActionError(
+            f"Agent {decisions.agent_id[row]} of {behavior} was given the action {half[row]}, but {reason}."
+        )
 
     if np.count_nonzero(np.abs(actions.continuous) <= 1) < actions.continuous.size:  # NaN fails this too
-        refuse(
-            np.isnan(actions.continuous), actions.continuous, "it holds NaN. Check the policy's arithmetic"
-        )
-        reason = "that is out of range: continuous actions run from -1 to 1. Use np.clip(actions, -1, 1)"
-        refuse(np.abs(actions.continuous) > 1, actions.continuous, reason)
+        values = actions.continuous
+        has_nan = np.isnan(values).any()
+        wrong = np.isnan(values) if has_nan else np.abs(values) > 1
+        row = int(wrong.any(axis=1).argmax())
+        where = values_at_fault(values[row], wrong[row], spec)
+        if has_nan:
+            raise refusal(row, values, f"it holds NaN: {where}. Check the policy's arithmetic")
+        remedy = "continuous actions run from -1 to 1. Use np.clip(actions, -1, 1)"
+        raise refusal(row, values, f"that is out of range: {where}, and {remedy}")
     for branch, size in enumerate(spec.discrete_branches):
         chosen = actions.discrete[:, branch]
-        reason = f"that is out of range: branch {branch} has the options 0 to {size - 1}"
-        refuse((chosen < 0) | (chosen >= size), actions.discrete, reason)
+        outside = (chosen < 0) | (chosen >= size)
+        if np.count_nonzero(outside):
+            reason = f"that is out of range: branch {branch} has the options 0 to {size - 1}"
+            raise refusal(int(outside.argmax()), actions.discrete, reason)
         if decisions.action_mask is not None:
-            reason = f"that option of branch {branch} is masked. Choose where decisions.action_mask is False"
-            refuse(decisions.action_mask[branch][np.arange(rows), chosen], actions.discrete, reason)
+            masked = decisions.action_mask[branch][np.arange(rows), chosen]
+            if np.count_nonzero(masked):
+                row = int(masked.argmax())
+                label = f" ({spec.option_labels[branch][chosen[row]]!r})" if spec.option_labels else ""
+                reason = f"that option of branch {branch} is masked{label}"
+                raise refusal(row, actions.discrete, f"{reason}. Choose where decisions.action_mask is False")
     return actions
 
 
@@ -101,13 +109,18 @@ def check_report(behavior: str, spec: BehaviorSpec, rows: DecisionSteps | Termin
     """Refuse a batch of agents that does not match the spec, or holds NaN or infinity."""
     count = len(rows)
 
-    def check(what: str, values: Array, shape: tuple[int, ...]) -> None:
+    def check(
+        what: str, values: Array, shape: tuple[int, ...], sensor: ObservationSpec | None = None
+    ) -> None:
         if values.shape != (count, *shape):
             problem = f"{what} has shape {values.shape} where {(count, *shape)} is needed"
             raise _bad_report(behavior, step, problem)
         if values.dtype.kind == "f" and not _is_finite(values):
-            agent = rows.agent_id[np.argwhere(~np.isfinite(values))[0, 0]]
-            problem = f"{what} of agent {agent} holds NaN or infinity"
+            wrong = ~np.isfinite(values)
+            row = np.argwhere(wrong)[0, 0]
+            problem = f"{what} of agent {rows.agent_id[row]} holds NaN or infinity"
+            if sensor is not None:
+                problem += f": {values_at_fault(values[row], wrong[row], sensor)}"
             raise _bad_report(behavior, step, problem, NotFiniteError)
 
     if len(rows.raw_obs) != len(spec.observation_specs):
@@ -116,7 +129,7 @@ def check_report(behavior: str, spec: BehaviorSpec, rows: DecisionSteps | Termin
         )
         raise _bad_report(behavior, step, problem)
     for index, (sensor, values) in enumerate(zip(spec.observation_specs, rows.raw_obs, strict=True)):
-        check(f"sensor {sensor.name or index!r}", values, sensor.shape)
+        check(f"sensor {sensor.name or index!r}", values, sensor.shape, sensor)
     rewards = (rows.reward, rows.group_reward, *rows.terms.values())
     # One test of them all is quick. Which of them failed matters only when one has.
     if any(values.shape != (count,) for values in rewards) or not _is_finite(np.concatenate(rewards)):

@@ -1,0 +1,48 @@
+"""Keeps the user's labels on an environment's specs, which is where every view and error finds them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from unitylab.data.errors import UsageError, warn
+from unitylab.data.labels import Labels
+from unitylab.data.specs import BehaviorSpec
+from unitylab.data.steps import name_sensors
+
+if TYPE_CHECKING:
+    from unitylab.envs.stepper import Stepper
+
+
+class Labelling:
+    def __init__(self, stepper: Stepper) -> None:
+        self._stepper = stepper
+        self.labels: Labels | None = None  # laid over each behaviour as it appears
+        self._announced: dict[str, BehaviorSpec] = {}  # as the simulator gave them
+
+    def replace(self, labels: Labels | None) -> None:
+        """Nothing changes if they do not fit."""
+        specs = self._announced
+        if labels is not None:
+            labels.check_names(specs)
+            specs = {key: labels.on(key, spec) for key, spec in specs.items()}
+        self.labels, stepper = labels, self._stepper
+        for key, spec in specs.items():
+            stepper.specs[key] = stepper.ledgers[key].spec = spec
+            for rows in stepper.ledgers[key].nobody:
+                name_sensors(rows, spec)
+        for key, part in stepper.steps.items():
+            for rows in part:
+                name_sensors(rows, specs[key])
+        for key in labels.awaited(specs) if labels else ():
+            warn(f"{key} has not appeared, so its labels wait for it. So far there are: {', '.join(specs)}.")
+
+    def announce(self, behavior: str, spec: BehaviorSpec) -> BehaviorSpec:
+        """A new behaviour's spec, labelled. This happens in mid-step, which labels must never break."""
+        self._announced[behavior] = spec
+        if self.labels is None:
+            return spec
+        try:
+            return self.labels.on(behavior, spec)
+        except UsageError as error:
+            warn(f"A behaviour is left without its labels. {error} Then call env.set_labels again.")
+            return spec
