@@ -15,11 +15,12 @@ from unitylab.data.actions import ActionTuple
 from unitylab.data.agents import Agents
 from unitylab.data.canvas import Canvas, Painter
 from unitylab.data.errors import NoAnswerError, SimulationError, UsageError, unknown_name, warn, whole_number
+from unitylab.data.labels import LabelDict, Labels
 from unitylab.data.names import ByBehavior, behavior_key
 from unitylab.data.protocols import Policy
 from unitylab.data.samplers import Config
 from unitylab.data.shaping import RewardFunction, Shaping
-from unitylab.data.specs import BehaviorSpec, require_fit
+from unitylab.data.specs import BehaviorSpec, in_full, require_fit
 from unitylab.data.steps import Steps
 from unitylab.data.text import counted
 from unitylab.envs.jobs import Job, run
@@ -137,6 +138,16 @@ class Environment(Displayable, abc.ABC):
             dict.fromkeys(name for ledger in self._stepper.ledgers.values() for name in ledger.term_names)
         )
 
+    def set_labels(self, labels: LabelDict | None = None) -> None:
+        """Name the values that a game sends and takes, for views, tables and errors.
+
+        The keys are sensors' names or positions, "actions.continuous" and "actions.discrete":
+        `{0: ["x", "z"], "actions.discrete": ["stay", "jump"]}`. A dict under a behaviour's name is for that
+        behaviour alone. Each call replaces the last, and `set_labels()` undoes it.
+        """
+        self._stepper.require_open()
+        self._stepper.labelling.replace(None if labels is None else Labels(labels))
+
     def picture(self, agent_id: int | None = None, behavior: str | None = None) -> Canvas | None:
         """A drawing of one agent's surroundings, by default the first's, if the environment draws itself."""
         key = behavior_key(self._stepper.specs, behavior)
@@ -169,7 +180,7 @@ class Environment(Displayable, abc.ABC):
 
     def __repr__(self) -> str:
         state = "closed" if self.closed else f"train_mode={self.train_mode}"
-        behaviors = "".join(f"\n  {key}: {spec}" for key, spec in self.behaviors.items())
+        behaviors = "".join(f"\n  {key}: {in_full(spec)}" for key, spec in self.behaviors.items())
         return f"Environment({self.name}, {counted(len(self.agents), 'agent')}, {state}){behaviors}"
 
     # For subclasses.
@@ -179,7 +190,7 @@ class Environment(Displayable, abc.ABC):
         if name in self._stepper.specs:
             require_fit(f"{name} until now", self._stepper.specs[name], f"{name} now", spec)
         else:
-            self._stepper.specs[name] = spec
+            self._stepper.specs[name] = spec = self._stepper.labelling.announce(name, spec)
             self._stepper.ledgers[name] = Ledger(name, spec)
 
     @abc.abstractmethod

@@ -27,6 +27,7 @@ from unitylab.data.specs import BehaviorSpec
 from unitylab.data.steps import DecisionSteps, Steps, TerminalSteps
 from unitylab.envs.checks import check_report, checked_actions, complete_terms
 from unitylab.envs.jobs import Job
+from unitylab.envs.labelling import Labelling
 from unitylab.envs.ledger import Ledger, Report
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ class Stepper:
         self.env = env
         self.specs: dict[str, BehaviorSpec] = {}
         self.ledgers: dict[str, Ledger] = {}
+        self.labelling = Labelling(self)
         self.steps = Steps({})
         self.moves = 0  # steps and resets ever sent: a driver compares it to notice that another one came by
         self.steps_since_reset = 0
