@@ -14,7 +14,7 @@ from unitylab.analysis import incentives, term_checks
 from unitylab.analysis.findings import Report
 from unitylab.analysis.incentives import Task
 from unitylab.analysis.probes import DAWDLING, Probes
-from unitylab.data.episodes import Episode, Episodes
+from unitylab.data.episodes import Episode, Episodes, relabelled
 from unitylab.data.errors import UsageError, whole_number
 from unitylab.data.protocols import PolicyLike, Reshaping
 from unitylab.data.shaping import Shaping
@@ -61,7 +61,7 @@ def audit(
     if demos is not None:
         demos = resized_for(demos, env.behaviors[key].action_spec)
         require_fit("The reference", demos.spec, key, env.behaviors[key])
-        shown = player.rescored_recording(demos, report)
+        shown = player.rescored_recording(relabelled(demos, env.behaviors[key]), report)
     else:
         shown = None if policy is None else player.play(policy, max(_FEWEST_EPISODES, player.agents))
     task = None if shown is None else Task(shown)

@@ -14,6 +14,7 @@ from unitylab.data.episodes import Episode, Episodes
 from unitylab.data.protocols import Policy
 from unitylab.data.specs import ActionSpec
 from unitylab.data.steps import DecisionSteps
+from unitylab.data.value_names import continuous_title, option_title
 from unitylab.envs.checks import checked_actions, idle_actions
 from unitylab.envs.policies import random_actions
 
@@ -93,14 +94,9 @@ def _constants(spec: ActionSpec) -> Iterator[tuple[str, ActionTuple]]:
     for index, value in itertools.product(range(spec.continuous_size), (-1, 1)):
         action = spec.empty_action(1)
         action.continuous[0, index] = value
-        yield f"always {spec.labels[index] if spec.labels else f'continuous {index}'} = {value}", action
+        yield f"always {continuous_title(spec, index)} = {value}", action
     for branch, size in enumerate(spec.discrete_branches):
         for option in range(1, size):
             action = spec.empty_action(1)
             action.discrete[0, branch] = option
-            label = (
-                spec.option_labels[branch][option]
-                if spec.option_labels
-                else f"option {option} of branch {branch}"
-            )
-            yield f"always {label}", action
+            yield f"always {option_title(spec, branch, option)}", action

@@ -12,6 +12,7 @@ from unitylab.data.actions import ActionTuple
 from unitylab.data.canvas import Painter
 from unitylab.data.columns import Array
 from unitylab.data.errors import SimulationError, UsageError, whole_number
+from unitylab.data.labels import Labels
 from unitylab.data.specs import BehaviorSpec, split_branches
 from unitylab.data.steps import DecisionSteps, TerminalSteps
 from unitylab.envs.environment import Environment
@@ -26,7 +27,9 @@ _USUAL_FPS = 30
 class GymEnvironment(Environment):
     """Every agent decides at every step. One whose episode ends restarts within that same step."""
 
-    def __init__(self, task_id: str, agents: int | None, seed: int, options: Mapping[str, Any]) -> None:
+    def __init__(
+        self, task_id: str, agents: int | None, seed: int, options: Mapping[str, Any], labels: Labels | None
+    ) -> None:
         super().__init__(task_id.rpartition(":")[2], seed=seed)
         self._tasks: list[Any] = []
         self._camera = Camera(task_id, dict(options))
@@ -48,6 +51,7 @@ class GymEnvironment(Environment):
             spec = BehaviorSpec(sensors, self._actions)
             self._nobody_ended = TerminalSteps.empty(spec)
             self.add_behavior(self._key, spec)
+            self._stepper.labelling.replace(labels)
             self.reset()
             on_failure.pop_all()
 

@@ -11,6 +11,7 @@ from PIL import Image
 from unitylab.data.episodes import Episode, origin_of
 from unitylab.data.errors import UsageError, warn, whole_number
 from unitylab.data.files import replacing
+from unitylab.data.labels import labelled
 from unitylab.data.origin import mode_in_words
 from unitylab.views import moment, sensors
 from unitylab.views.markup import Html, asset, card, heading, join, muted, number, tag
@@ -32,7 +33,7 @@ def save_gif(episode: Episode, path: str | os.PathLike[str], fps: int, width: in
 
 def save_html(episode: Episode, path: str | os.PathLike[str]) -> None:
     track, steps = Track.of_episode(episode), _steps_shown(episode)
-    described = sensors.labelled({"": episode.spec}, {})[""]
+    described = labelled(episode.spec)
 
     def frame(at: int) -> Html:
         shown = moment.regions(track, at, f"What the agent saw at step {at}", described, None)

@@ -8,13 +8,14 @@ from typing import Any
 from unitylab.data.episodes import Episode, Episodes
 from unitylab.data.errors import UsageError
 from unitylab.data.history import History
+from unitylab.data.labels import LabelDict, Labels, labelled, labelled_like
 from unitylab.data.opinions import Opinionated
 from unitylab.data.protocols import PolicyLike, PolicySource
+from unitylab.data.specs import BehaviorSpec
 from unitylab.envs.environment import Environment
 from unitylab.views.inspector import Condition, Inspector
 from unitylab.views.pilot import Pilot
 from unitylab.views.replay import Reel, Replay
-from unitylab.views.sensors import Labels, labelled
 from unitylab.views.training import HistoryView
 
 
@@ -22,25 +23,28 @@ def inspect(
     env_or_episodes: Any,
     policy: PolicyLike | Mapping[str, PolicyLike] | None = None,
     *,
-    labels: Labels | None = None,
+    labels: LabelDict | None = None,
     until: Condition | None = None,
 ) -> Inspector | Replay | HistoryView:
     """See what each agent sees: in a live environment, in recorded episodes, or along a model's training.
 
     `policy` acts when you press Step: "random" (the default), "idle", "expert", a model or a function, or a
     dict of those by behaviour. A model also shows its action probabilities, values and rewards.
-    `labels` names a sensor's values: `{"VectorSensor_size2": ["x", "z"]}`. `until` is a breakpoint for Play.
+    `labels` are as for `env.set_labels`, but for this view alone. `until` is a breakpoint for Play.
     """
-    subject = env_or_episodes
+    subject, own = env_or_episodes, Labels(labels)
     if isinstance(subject, Environment):
-        return Inspector(Pilot(subject, "random" if policy is None else policy), labels or {}, until)
+        return Inspector(Pilot(subject, "random" if policy is None else policy), own, until)
     if until is not None:
         raise UsageError(
             "A breakpoint needs a live environment. To search recordings, use episodes.filter(fn)."
         )
     history = getattr(subject, "history", subject)
     if isinstance(history, History):
-        return HistoryView(getattr(subject, "behavior", "Training"), history, labels or {})
+        behavior = getattr(subject, "behavior", "")
+        return HistoryView(
+            behavior or "Training", history, lambda spec: _described(spec, subject, own, behavior)
+        )
     episodes = Episodes([subject]) if isinstance(subject, Episode) else getattr(subject, "episodes", subject)
     if not isinstance(episodes, Episodes):
         raise UsageError(f"Inspect an environment, episodes or a model, not {subject!r:.80}.")
@@ -52,5 +56,13 @@ def inspect(
         )
     if policy is not None:
         policy.as_policy(episodes.spec, deterministic=True, seed=0)  # raises if it does not fit
-    described = labelled({"": episodes.spec}, labels or {})[""]
-    return Replay(episodes.name, Reel(episodes, described, policy))
+    return Replay(
+        episodes.name, Reel(episodes, _described(episodes.spec, policy, own, episodes.name), policy)
+    )
+
+
+def _described(spec: BehaviorSpec, model: Any, labels: Labels, behavior: str) -> BehaviorSpec:
+    """A model lends a recording the labels that its environment has now, or else those it was made with."""
+    env = getattr(model, "env", None)
+    example = env.behaviors[model.behavior] if isinstance(env, Environment) else getattr(model, "spec", None)
+    return labelled(labelled_like(spec, example) if example else spec, labels, behavior)

@@ -10,6 +10,8 @@ from PIL import Image
 
 from unitylab.data.agents import Agent
 from unitylab.data.errors import UsageError, warn, whole_number
+from unitylab.data.labels import Labels
+from unitylab.data.specs import BehaviorSpec
 from unitylab.data.steps import Steps
 from unitylab.data.text import counted
 from unitylab.data.transitions import Transitions
@@ -22,7 +24,6 @@ from unitylab.views.markup import Html, button, heading, join, muted, region, se
 from unitylab.views.moment import Track
 from unitylab.views.pilot import Pilot
 from unitylab.views.roster import Roster
-from unitylab.views.sensors import Labels, labelled
 from unitylab.views.stills import inspector_still
 
 # From a step's transitions to true or false, or to one of those for each row.
@@ -46,7 +47,9 @@ class Inspector(View):
         super().__init__()
         self._pilot, self._env, self._stepper = pilot, pilot.env, pilot.stepper
         self._roster, self._parameters, self._labels = Roster(), Parameters(), labels
-        labelled(self._env.behaviors, labels)  # so that bad labels fail in the cell
+        labels.check_names(self._env.behaviors)
+        for behavior in self._env.behaviors:
+            self._described(behavior)  # so that bad labels fail in the cell
         self.until = until  # Play stops when this holds
         self._back: tuple[Track, int] | None = None  # where the timeline has been scrubbed to; None is now
         self._tracks: dict[int, Track] = {}
@@ -165,6 +168,10 @@ class Inspector(View):
     def _chosen(self) -> Agent | None:
         return self._roster.chosen(self._env.agents, list(self._env.behaviors))
 
+    def _described(self, behavior: str) -> BehaviorSpec:
+        """This view's own labels, over the environment's."""
+        return self._labels.on(behavior, self._env.behaviors[behavior])
+
     def _recorded(self, behavior: str, agent_id: int) -> list[Track]:
         """Tracks are kept while their moves are, since they hold a model's opinions."""
         self._pilot.catch_up()
@@ -192,7 +199,8 @@ class Inspector(View):
         return tracks, len(tracks) - 1, len(tracks[-1])
 
     def _state(self) -> object:
-        return self._stepper.moves, self._stepper.awaiting, self._stepper.train_mode, self._stepper.closed
+        stepper = self._stepper
+        return stepper.moves, stepper.awaiting, stepper.train_mode, stepper.closed, stepper.labelling.labels
 
     def _after_cell(self) -> None:
         if self._drawn != self._state():
@@ -235,11 +243,11 @@ class Inspector(View):
         tracks, index, at = self._place(agent)
         track, model = tracks[index], self._pilot.model(agent.behavior)
         verb = "saw" if self._back else "sees" if agent.status == "deciding" else "last saw"
-        described = labelled(self._env.behaviors, self._labels)[agent.behavior]
+        described = self._described(agent.behavior)
         shown = moment.regions(track, at, f"What agent {agent.agent_id} {verb}", described, model)
         earlier = tracks[index - 1].moves if index else None
         if not track.moves and earlier and agent.just_ended:
-            shown["move"] = moment.move(track.spec.action_spec, earlier, len(earlier) - 1, "Its last move")
+            shown["move"] = moment.move(described.action_spec, earlier, len(earlier) - 1, "Its last move")
         shown.setdefault("move", stack(tag("b", "Its last move"), muted("None to show yet. Press Step.")))
         # Where other cells stepped in between, one episode is several tracks.
         serials = {int(one.moves.episode[0]) for one in tracks[index:] if one.moves}
@@ -258,7 +266,11 @@ class Inspector(View):
 
     def _steer(self, agent: Agent, now: Track) -> Html:
         """Hand the chosen agent to the controls, or back to the policy."""
-        key, spec, pilot = (agent.behavior, agent.agent_id), now.spec.action_spec, self._pilot
+        key, spec, pilot = (
+            (agent.behavior, agent.agent_id),
+            self._described(agent.behavior).action_spec,
+            self._pilot,
+        )
         if not self._steering:
             pilot.by_hand = None
             return Html()

@@ -12,6 +12,7 @@ from unitylab.data.columns import Array
 from unitylab.data.errors import UsageError, unknown_name
 from unitylab.data.samplers import is_finite_number
 from unitylab.data.specs import ActionSpec, split_branches
+from unitylab.data.value_names import option_title
 from unitylab.views import parts
 from unitylab.views.markup import Html, number, tag
 
@@ -79,7 +80,7 @@ class Keyboard:
         if kind == "continuous":
             return f"{parts.continuous_name(spec, place)} {'+' * (value > 0)}{number(value)}"
         return (
-            spec.option_labels[place][int(value)] if spec.option_labels else f"branch {place}, option {value}"
+            option_title(spec, place, int(value)) if spec.option_labels else f"branch {place}, option {value}"
         )
 
     def _checked(self, key: str, effect: object) -> Binding:
@@ -93,6 +94,11 @@ class Keyboard:
             case str():
                 if effect not in labels:
                     raise unknown_name("option", effect, labels)
+                if sum(names.count(effect) for names in spec.option_labels) > 1:
+                    raise UsageError(
+                        f"Several options are called {effect!r}. For the key {key!r}, write "
+                        "('discrete', branch, option)."
+                    )
                 return labels[effect]
             case ("continuous", int(place), amount) if place in range(
                 spec.continuous_size

@@ -12,7 +12,7 @@ from unitylab.data.columns import Array, take
 from unitylab.data.episodes import Episode, trajectories_of
 from unitylab.data.frames import Frames
 from unitylab.data.opinions import Opinionated, Opinions
-from unitylab.data.specs import ActionSpec, BehaviorSpec, ObservationSpec
+from unitylab.data.specs import ActionSpec, BehaviorSpec
 from unitylab.data.transitions import Transitions
 from unitylab.views import parts, sensors
 from unitylab.views.charts import short
@@ -64,13 +64,14 @@ class Track:
 
 
 def regions(
-    track: Track, at: int, title: str, described: Sequence[ObservationSpec], model: Opinionated | None
+    track: Track, at: int, title: str, described: BehaviorSpec, model: Opinionated | None
 ) -> dict[str, Html]:
     """`at` counts frames. Each but the last is shown with its answer, and the last with what led to it."""
     readings = [
-        sensors.sensor(spec, track.frames.sensors[index][at], index) for index, spec in enumerate(described)
+        sensors.sensor(spec, track.frames.sensors[index][at], index)
+        for index, spec in enumerate(described.observation_specs)
     ]
-    actions, opinions = track.spec.action_spec, track.opinions(model)
+    actions, opinions = described.action_spec, track.opinions(model)
     shown = {
         "scene": parts.picture(track.picture(at)),
         "observations": stack(tag("b", title), *readings, parts.mask(actions, track.frames.mask[at])),

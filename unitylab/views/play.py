@@ -12,6 +12,7 @@ from unitylab.data.columns import join as join_rows
 from unitylab.data.columns import take
 from unitylab.data.episodes import Episode, Episodes, episode_of, with_origin
 from unitylab.data.origin import Origin
+from unitylab.data.specs import BehaviorSpec
 from unitylab.data.steps import BehaviorSteps, DecisionSteps
 from unitylab.data.text import counted
 from unitylab.data.transitions import Transitions
@@ -67,7 +68,7 @@ class Recording(RunView):
     def __init__(self, env: Environment, behavior: str, keyboard: Keyboard) -> None:
         super().__init__()
         self._env, self._stepper, self._behavior = env, stepper_of(env), behavior
-        self._spec, self._keyboard, self._stage = env.behaviors[behavior], keyboard, Stage(env, behavior)
+        self._keyboard, self._stage = keyboard, Stage(env, behavior)
         self._played: list[Episode] = []
         self._discarded: set[int] = set()
         self._open: list[Transitions] = []  # the episode in progress
@@ -79,6 +80,10 @@ class Recording(RunView):
         self._focused = self._wants_reset = False
         self._waits_for_keys = self._spec.action_spec.is_discrete()
         self._run(self._animated(self._playing()), self._stepper)
+
+    @property
+    def _spec(self) -> BehaviorSpec:
+        return self._env.behaviors[self._behavior]  # afresh, since its labels can change
 
     @property
     def episodes(self) -> Episodes:

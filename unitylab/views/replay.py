@@ -10,7 +10,7 @@ from PIL import Image
 from unitylab.data.episodes import Episode, origin_of
 from unitylab.data.opinions import Opinionated
 from unitylab.data.origin import mode_in_words
-from unitylab.data.specs import ObservationSpec
+from unitylab.data.specs import BehaviorSpec
 from unitylab.data.text import counted
 from unitylab.envs.jobs import Job
 from unitylab.views import moment
@@ -28,7 +28,7 @@ class Reel:
     """A place in a list of episodes: which one, and which step."""
 
     def __init__(
-        self, episodes: Sequence[Episode], described: Sequence[ObservationSpec], model: Opinionated | None
+        self, episodes: Sequence[Episode], described: BehaviorSpec, model: Opinionated | None
     ) -> None:
         self.episodes, self._described, self._model = episodes, described, model
         self.open(0)

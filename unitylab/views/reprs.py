@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from functools import singledispatch
+from itertools import islice
 
 import numpy as np
 
@@ -17,11 +19,13 @@ from unitylab.data.canvas import Canvas
 from unitylab.data.columns import Array
 from unitylab.data.episodes import Episode, Episodes, caveats_on, origin_of
 from unitylab.data.history import History
+from unitylab.data.observations import specs_of
 from unitylab.data.origin import mode_in_words
 from unitylab.data.specs import BehaviorSpec, ObservationSpec
 from unitylab.data.steps import AgentRows, BehaviorSteps, DecisionSteps, Steps, TerminalSteps
 from unitylab.data.summary import Summarised
 from unitylab.data.text import counted
+from unitylab.data.value_names import value_label
 from unitylab.envs.environment import Environment
 from unitylab.views import parts
 from unitylab.views.charts import comparison_chart, headline, training_chart
@@ -126,7 +130,11 @@ def _rows(rows: DecisionSteps | TerminalSteps) -> list[Html]:
         return [title]
     flags = rows.first if isinstance(rows, DecisionSteps) else rows.interrupted
     header = ["agent_id", "reward", "first" if deciding else "interrupted"]
-    header += [f"obs[{index}], shape {sensor.shape}" for index, sensor in enumerate(rows.raw_obs)]
+    specs = specs_of(rows.raw_obs)
+    header += [
+        _sensor_heading(index, sensor.shape, specs[index] if index < len(specs) else None)
+        for index, sensor in enumerate(rows.raw_obs)
+    ]
     lines = [
         [
             rows.agent_id[row],
@@ -322,6 +330,16 @@ def _few(labels: Sequence[object]) -> str:
 
 def _ids(rows: DecisionSteps | TerminalSteps) -> str:
     return _few(rows.agent_id.tolist()) or "none"
+
+
+def _sensor_heading(index: int, shape: tuple[int, ...], sensor: ObservationSpec | None) -> Html:
+    """It names the values that `_glimpse` shows."""
+    title = f"obs[{index}], shape {shape}"
+    if sensor is None:
+        return join([title])
+    labels = [value_label(sensor, place) for place in islice(np.ndindex(sensor.shape), _MOST_NUMBERS)]
+    glimpsed = ", ".join(labels) + ", …" * (math.prod(sensor.shape) > _MOST_NUMBERS) if any(labels) else ""
+    return join([title, *(tag("div", muted(line)) for line in (sensor.name, glimpsed) if line)])
 
 
 def _glimpse(values: Array) -> str:

@@ -3,54 +3,19 @@
 from __future__ import annotations
 
 import math
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from unitylab.data.columns import Array, as_float
-from unitylab.data.errors import UsageError, unknown_name
-from unitylab.data.specs import BehaviorSpec, ObservationSpec
+from unitylab.data.specs import ObservationSpec
 from unitylab.views.markup import Html, meter, muted, number, stack, table, tag
 from unitylab.views.parts import more
 from unitylab.views.pictures import to_png
 from unitylab.views.sketch import Sketch
 
-# By a sensor's name or position: the labels of one frame, or any of `labels`, `stack` and `ray_angles`.
-Labels = Mapping[str | int, Sequence[str] | Mapping[str, Any]]
-
 _ROWS_UNFOLDED, _MOST_ROWS, _MOST_FRAMES = 12, 300, 9
 _FAN_INKS = ("blue", "orange", "green", "purple", "muted")
-
-
-def labelled(specs: Mapping[str, BehaviorSpec], labels: Labels) -> dict[str, list[ObservationSpec]]:
-    """Each behaviour's sensors, with what the user knows about them. Unity itself sends only their names."""
-    names = [sensor.name for spec in specs.values() for sensor in spec.observation_specs]
-    for key in labels:
-        if key not in names and not any(key in range(len(spec.observation_specs)) for spec in specs.values()):
-            raise unknown_name("sensor", key, filter(None, names))
-    return {
-        behavior: [
-            _described(sensor, labels.get(sensor.name, labels.get(index, {})))
-            for index, sensor in enumerate(spec.observation_specs)
-        ]
-        for behavior, spec in specs.items()
-    }
-
-
-def _described(sensor: ObservationSpec, given: Sequence[str] | Mapping[str, Any]) -> ObservationSpec:
-    if isinstance(given, str):
-        raise UsageError(f"The labels of {sensor.name!r} must be a list of names, not {given!r}.")
-    changes: dict[str, Any] = dict(given) if isinstance(given, Mapping) else {"labels": given}
-    for key in changes.keys() - {"labels", "stack", "ray_angles"}:
-        raise unknown_name("description", key, ("labels", "stack", "ray_angles"))
-    stacked = re.match(r"StackingSensor_size([1-9]\d{0,3})_", sensor.name)
-    if stacked and sensor.shape[0 if sensor.is_image else -1] % int(stacked[1]) == 0:
-        changes.setdefault("stack", int(stacked[1]))
-    return replace(sensor, **changes)
 
 
 def sensor(spec: ObservationSpec, values: Array, index: int) -> Html:

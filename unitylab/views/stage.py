@@ -10,6 +10,7 @@ from unitylab.data.agents import Agent, Agents
 from unitylab.data.canvas import Canvas
 from unitylab.data.columns import Array
 from unitylab.data.frames import Frames
+from unitylab.data.labels import labelled
 from unitylab.envs.environment import Environment, stepper_of
 from unitylab.views import parts, sensors
 from unitylab.views.markup import Html, facts, muted, number, stack, tag
@@ -20,7 +21,6 @@ class Stage:
 
     def __init__(self, env: Environment, behavior: str) -> None:
         self._env, self._behavior, self._ledger = env, behavior, stepper_of(env).ledgers[behavior]
-        self._described = sensors.labelled(env.behaviors, {})[behavior]
         self.agent: Agent | None = None
         self._before: Frames | None = None
         self._now: Frames | None = None
@@ -58,9 +58,8 @@ class Stage:
         picture = self.picture()
         if picture is not None or self._now is None:
             return parts.picture(picture)
-        readings = (
-            sensors.sensor(spec, self._now.sensors[i][0], i) for i, spec in enumerate(self._described)
-        )
+        described = labelled(self._ledger.spec).observation_specs
+        readings = (sensors.sensor(spec, self._now.sensors[i][0], i) for i, spec in enumerate(described))
         return stack(
             muted("The game's own window shows the scene. This is what the agent senses:"), *readings
         )

@@ -8,6 +8,8 @@ from PIL import Image
 
 from unitylab._display import Progress
 from unitylab.data.history import History
+from unitylab.data.labels import labelled
+from unitylab.data.specs import BehaviorSpec
 from unitylab.data.text import counted
 from unitylab.envs.jobs import Job
 from unitylab.envs.stepper import Stepper
@@ -17,7 +19,6 @@ from unitylab.views.live import Actions, RunView, View
 from unitylab.views.markup import Html, button, facts, heading, join, muted, region, switch, tag
 from unitylab.views.parts import progress_bar
 from unitylab.views.replay import Reel
-from unitylab.views.sensors import Labels, labelled
 from unitylab.views.stills import training_still
 
 
@@ -26,9 +27,11 @@ class HistoryView(View):
         [*map(region, ("heading", "controls", "problems", "figures", "chart", "opened")), replay.FRAME]
     )
 
-    def __init__(self, title: str, history: History, labels: Labels) -> None:
+    def __init__(
+        self, title: str, history: History, describe: Callable[[BehaviorSpec], BehaviorSpec]
+    ) -> None:
         super().__init__()
-        self._title, self._history, self._labels = title, history, labels
+        self._title, self._history, self._describe = title, history, describe
         self._reel: Reel | None = None
         self._opened: list[int] = []  # the steps of the samples in the reel
         self._until = 0.0
@@ -47,7 +50,7 @@ class HistoryView(View):
         """The nearest, as samples are thinned out while training goes on."""
         self._opened = [sample.steps for sample in self._history.samples]
         episodes = [sample.episode for sample in self._history.samples]
-        self._reel = Reel(episodes, labelled({"": episodes[0].spec}, self._labels)[""], None)
+        self._reel = Reel(episodes, self._describe(episodes[-1].spec), None)
         self._reel.open(min(range(len(episodes)), key=lambda index: abs(self._opened[index] - steps)))
 
     def _after_cell(self) -> None:
@@ -82,7 +85,7 @@ class TrainingRun(HistoryView, RunView):
     def __init__(
         self, history: History, stepper: Stepper, training: Callable[[Callable[..., Progress]], Job[None]]
     ) -> None:
-        super().__init__("", history, {})
+        super().__init__("", history, labelled)
         self._stepper, self._done, self._total = stepper, 0.0, 0
         self._run(training(self._as_progress), stepper)
 

@@ -12,6 +12,7 @@ from unitylab.analysis.payments import function_paid, weights_paid
 from unitylab.data.columns import Array
 from unitylab.data.episodes import Episodes
 from unitylab.data.errors import UsageError, unknown_name
+from unitylab.data.labels import labelled
 from unitylab.data.origin import mode_in_words
 from unitylab.data.text import counted
 from unitylab.views import replay
@@ -31,7 +32,6 @@ from unitylab.views.markup import (
     tag,
 )
 from unitylab.views.replay import Reel
-from unitylab.views.sensors import labelled
 from unitylab.views.stills import episode_still
 
 _BEST, _WORST = 6, 3
@@ -127,7 +127,7 @@ class WhatIf(View):
         self.weights[name] = float(self._notches[name][int(position)])
 
     def _open(self, index: int) -> None:
-        self._reel = Reel(self._episodes, labelled({"": self._episodes.spec}, {})[""], None)
+        self._reel = Reel(self._episodes, labelled(self._episodes.spec), None)
         self._reel.open(index)
 
     def _regions(self) -> dict[str, Html]:
