@@ -25,6 +25,8 @@ def _losing_names(method: Any) -> Any:
 class Observations(list[Array]):
     """`obs[0]` or `obs["Camera"]`. A name is looked up only when it is used, so steps pay nothing for it."""
 
+    __slots__ = ("specs",)  # several are made in each step
+
     def __init__(self, arrays: Iterable[Array] = (), specs: Sequence[ObservationSpec] = ()) -> None:
         self.extend(arrays)
         self.specs = specs
@@ -32,6 +34,9 @@ class Observations(list[Array]):
     def like(self, arrays: Iterable[Array]) -> Observations:
         """Other rows of the same sensors."""
         return Observations(arrays, self.specs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Observations, (list(self), self.specs)
 
     def copy(self) -> Observations:
         return self.like(self)
@@ -41,6 +46,8 @@ class Observations(list[Array]):
     @overload
     def __getitem__(self, key: slice) -> Observations: ...
     def __getitem__(self, key: SupportsIndex | str | slice) -> Array | Observations:
+        if isinstance(key, int):
+            return list.__getitem__(self, key)
         if isinstance(key, slice):
             specs = self.specs[key] if len(self.specs) == len(self) else ()
             return Observations(super().__getitem__(key), specs)

@@ -58,7 +58,7 @@ class AgentRows(Displayable, Mapping[int, View]):
         terms: Mapping[str, ArrayLike] | None,
     ) -> None:
         # Like `obs`, but 8-bit images stay bytes.
-        self.raw_obs = Observations(map(as_stored, obs), specs_of(obs))
+        self.raw_obs = Observations([as_stored(sensor) for sensor in obs], specs_of(obs))
         self.reward = np.asarray(reward, np.float32)
         self.agent_id = np.asarray(agent_id, np.int32)
         rows = len(self.agent_id)
@@ -74,7 +74,7 @@ class AgentRows(Displayable, Mapping[int, View]):
     @cached_property
     def obs(self) -> Observations:
         """One float32 array per sensor, by position or name. Images are (agents, channels, height, width)."""
-        return Observations(map(as_float, self.raw_obs), specs_of(self.raw_obs))
+        return Observations([as_float(sensor) for sensor in self.raw_obs], specs_of(self.raw_obs))
 
     @cached_property
     def agent_id_to_index(self) -> dict[int, int]:
