@@ -97,10 +97,7 @@ def _open_player(
         raise UsageError("A Unity scene sets its own number of agents. For more, use players=N or areas=N.")
     for name in options.keys() - PlayerOptions.__dataclass_fields__.keys():
         raise unknown_name("option", name, PlayerOptions.__dataclass_fields__)
-    env = open_player(build, PlayerOptions(seed, **options))
-    if labels is not None:
-        stepper_of(env).labelling.replace(labels)
-    return env
+    return open_player(build, PlayerOptions(seed, **options), labels)
 
 
 def _note_reopening(env: Environment, arguments: Hashable) -> None:

@@ -97,6 +97,19 @@ def test_signals_have_names(learner, options):
     assert signal.batches > 1
 
 
+def test_a_replay_buffer_has_names_after_a_save(tmp_path):
+    env = Staggered()
+    env.reset()
+    model = ul.SAC(env, network=ul.Network(8), batch_size=8, buffer_init_steps=0, save_replay_buffer=True)
+    model.train(300)
+    model.save(tmp_path / "sac.ul")
+    loaded = ul.load(tmp_path / "sac.ul", env)
+    loaded.rewards = [signal := Reads()]
+    env.set_reward(lambda t: t.obs["state"][:, 0])
+    loaded.train(300)
+    assert signal.batches > 1
+
+
 def test_it_is_still_a_list():
     obs = steps_with("a", "b", "c").decisions.obs
     a, b, c = obs

@@ -224,3 +224,12 @@ def test_no_column_hides_another_of_the_same_label():
         "action/continuous 0",
         "reward",
     ]
+
+
+def test_a_nan_in_a_demonstration_is_named(tmp_path):
+    env = Staggered()
+    env.set_labels(STATE)
+    demos = ul.rollout(env, episodes=1)
+    demos[0].raw_obs["state"][1, 2] = np.nan
+    with pytest.raises(ul.UnityLabError, match=r"index 2 \('rank'\) is nan"):
+        ul.save_demo(demos, tmp_path / "nan.demo")

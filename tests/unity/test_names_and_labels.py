@@ -37,3 +37,25 @@ def test_other_labels_need_no_new_player(build):
     env = game.open(labels={"Cue": ["hint"]})
     assert game.open(labels={"Cue": ["clue"]}) is game.open() is env
     assert cue_labels(env) == ("clue",) and game.launches == 1
+
+
+def test_a_replacement_keeps_the_labels_while_they_fit(build):
+    game = build()
+    game.open().set_labels({"Cue": ["hint"]})
+    assert cue_labels(game.open(seed=1)) == ("hint",)
+    game.configure(stack=2)
+    with pytest.warns(ul.UnityLabWarning, match="no longer fit.*has 2 values"):
+        assert cue_labels(game.open(seed=2)) == ()
+
+
+def test_labels_reach_an_error_in_the_first_observation(build):
+    with pytest.raises(ul.UnityLabError, match=r"step 0: .*index 0 \('hint'\)"):
+        build(nan_at=0).open(labels={"Cue": ["hint"]})
+
+
+@pytest.mark.filterwarnings("error::unitylab.UnityLabWarning")
+def test_mending_a_label_needs_no_new_player(build):
+    game = build()
+    with pytest.raises(ul.UnityLabError, match="was given 2 labels"):
+        game.open(labels={"Cue": ["hint", "clue"]})
+    assert cue_labels(game.open(labels={"Cue": ["hint"]})) == ("hint",) and game.launches == 1

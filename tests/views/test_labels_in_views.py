@@ -119,3 +119,13 @@ def test_options_with_one_label_are_kept_apart():
     assert [played[f"always left (option 1 of branch {branch})"].mean_return for branch in (0, 1)] == [0, 2]
     with pytest.raises(ul.UnityLabError, match="Several options are called 'left'"):
         ul.play(env, keys={"a": "left"})
+
+
+@in_background
+async def test_a_background_run_has_labels_that_came_after_its_model():
+    model = ul.PPO(game(), **SMALL)
+    model.env.set_labels(LABELS)
+    run = model.start(200)
+    await until(lambda: run.state == "finished")
+    press(run, "sample", "0")
+    assert_shows(run, observations=MARKUP, move=PUSH)

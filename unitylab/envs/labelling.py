@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from unitylab.data.errors import UsageError, warn
@@ -18,6 +20,7 @@ class Labelling:
         self._stepper = stepper
         self.labels: Labels | None = None  # laid over each behaviour as it appears
         self._announced: dict[str, BehaviorSpec] = {}  # as the simulator gave them
+        self._checked_later = False
 
     def replace(self, labels: Labels | None) -> None:
         """Nothing changes if they do not fit."""
@@ -36,6 +39,23 @@ class Labelling:
         for key in labels.awaited(specs) if labels else ():
             warn(f"{key} has not appeared, so its labels wait for it. So far there are: {', '.join(specs)}.")
 
+    @contextlib.contextmanager
+    def expecting(self, labels: Labels | None) -> Iterator[None]:
+        """Around a player's first reset, whose errors need the labels before they can be checked."""
+        self.labels, self._checked_later = labels, True
+        try:
+            yield
+        finally:
+            self._checked_later = False
+            self.replace(None)
+
+    def inherit(self, labels: Labels | None) -> None:
+        """From the player that this one replaces. A rebuilt game may have outgrown them."""
+        try:
+            self.replace(labels)
+        except UsageError as error:
+            warn(f"The labels no longer fit, and are dropped. {error} Then call env.set_labels again.")
+
     def announce(self, behavior: str, spec: BehaviorSpec) -> BehaviorSpec:
         """A new behaviour's spec, labelled. This happens in mid-step, which labels must never break."""
         self._announced[behavior] = spec
@@ -44,5 +64,6 @@ class Labelling:
         try:
             return self.labels.on(behavior, spec)
         except UsageError as error:
-            warn(f"A behaviour is left without its labels. {error} Then call env.set_labels again.")
+            if not self._checked_later:
+                warn(f"A behaviour is left without its labels. {error} Then call env.set_labels again.")
             return spec

@@ -19,6 +19,7 @@ from unitylab.data.errors import UsageError
 from unitylab.data.frames import Frames
 from unitylab.data.names import behavior_key
 from unitylab.data.opinions import Opinions
+from unitylab.data.specs import BehaviorSpec
 from unitylab.data.steps import DecisionSteps
 from unitylab.data.summary import Summary
 from unitylab.data.transitions import Moves, Trajectories, Transitions
@@ -278,9 +279,14 @@ class Learner(Model, abc.ABC):
     def _value_means(self, values: Array) -> dict[str, float]:
         return {f"value/{name}": mean for name, mean in zip(self.rewards.names, values.mean(0), strict=True)}
 
+    @property
+    def _current_spec(self) -> BehaviorSpec:
+        """With the names and labels that its environment has now."""
+        return self.env.behaviors[self.behavior] if self.env else self.spec
+
     def _take_note_of(self, runs: Trajectories) -> None:
         painter = self.env.painter(self.behavior) if self.env else None
-        self._sampler.follow(runs, self.history, self.steps, self.spec, painter)
+        self._sampler.follow(runs, self.history, self.steps, self._current_spec, painter)
         self._follow_episodes(runs.moves)
         own = next(iter(self.rewards.shapings()), None)
         terms = own.apply(runs.transitions())[1] if own else runs.moves.terms

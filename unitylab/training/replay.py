@@ -9,7 +9,9 @@ import numpy as np
 
 from unitylab.data.columns import Array, put, resized, take
 from unitylab.data.frames import Frames
+from unitylab.data.observations import Observations
 from unitylab.data.shaping import Shaping, Terms
+from unitylab.data.specs import BehaviorSpec
 from unitylab.data.transitions import Moves, Trajectories, Transitions
 from unitylab.training.minibatches import Minibatch, chunks, rows_of
 from unitylab.training.returns import chopped
@@ -71,6 +73,11 @@ class Replay:
         # Oldest first, so that a loaded buffer, whose ring begins elsewhere, gives the same samples.
         self._starts = np.roll(starts, -np.searchsorted(starts, self._written % len(self.rows)))
         self._transitions = int(self.rows.sequence_length.sum())
+
+    def name_sensors(self, spec: BehaviorSpec) -> None:
+        """A save holds bare arrays, and another environment may have other names."""
+        if self.rows is not None:
+            self.rows.frames.sensors = Observations(self.rows.frames.sensors, spec.observation_specs)
 
     def repay(self, shaping: Shaping) -> None:
         """Pay every transition as `shaping` does, unless they are paid so already."""

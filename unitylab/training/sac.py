@@ -103,6 +103,7 @@ class SAC(Learner):
 
     def _learning(self) -> Job[None]:
         settings = self.hyperparameters
+        self._replay.name_sensors(self._current_spec)
         self._replay.repay(self._reward_watch.shaping)
         if self._updates_owed < 1:
             self._store_experience()

@@ -7,6 +7,7 @@ import os
 from dataclasses import dataclass
 
 from unitylab.data.errors import UsageError
+from unitylab.data.labels import Labels
 from unitylab.envs.environment import stepper_of
 from unitylab.unity.environment import UnityEnvironment
 from unitylab.unity.launcher import Launcher
@@ -23,8 +24,10 @@ class _Opened:
 _opened: dict[tuple[object, str | None], _Opened] = {}
 
 
-def open_player(build: str | os.PathLike[str] | None, options: PlayerOptions) -> UnityEnvironment:
-    """`build` is None for the Editor."""
+def open_player(
+    build: str | os.PathLike[str] | None, options: PlayerOptions, labels: Labels | None = None
+) -> UnityEnvironment:
+    """`build` is None for the Editor. Without `labels`, those of the earlier player stay."""
     if build is None and (options.players > 1 or options.args or options.graphics != "auto"):
         raise UsageError(
             "players, args and graphics are for builds, since the Editor is not launched from here."
@@ -33,6 +36,8 @@ def open_player(build: str | os.PathLike[str] | None, options: PlayerOptions) ->
     key, stamp = (launcher and launcher.executable, options.name), launcher and launcher.stamp
     earlier = _opened.get(key)
     if earlier and (earlier.options, earlier.build_stamp) == (options, stamp) and earlier.env.is_alive():
+        if labels is not None:
+            stepper_of(earlier.env).labelling.replace(labels)
         if not stepper_of(earlier.env).can_step:
             earlier.env.reset()
         return earlier.env
@@ -40,15 +45,21 @@ def open_player(build: str | os.PathLike[str] | None, options: PlayerOptions) ->
         earlier.env.close()
 
     env = UnityEnvironment(launcher, options)
+    stepper = stepper_of(env)
+    inherited = stepper_of(earlier.env).labelling.labels if earlier else None
     try:
-        env.reset()
+        with stepper.labelling.expecting(labels or inherited):
+            env.reset()
     except BaseException:
         env.close()
         raise
-    stepper = stepper_of(env)
     stepper.successor = lambda: None if _opened[key].env is env else _opened[key].env
     stepper.hands_over = True
     _opened[key] = _Opened(env, options, stamp)
+    if labels is None:
+        stepper.labelling.inherit(inherited)
+    else:
+        stepper.labelling.replace(labels)  # last, so that mending a label needs no new launch
     return env
 
 

@@ -1,7 +1,7 @@
 """From episodes to the records of a `.demo` file, laid out as today's Unity recorder does."""
 
 import re
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -9,7 +9,8 @@ from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import Array
 from unitylab.data.episodes import Episodes, trajectories_of
 from unitylab.data.shaping import GROUP
-from unitylab.data.specs import ActionSpec, reward_sensors
+from unitylab.data.specs import BehaviorSpec, reward_sensors
+from unitylab.data.value_names import values_at_fault
 from unitylab.wire.actions import brain_parameters, encode_actions
 from unitylab.wire.demo_file import write_demo
 from unitylab.wire.demo_sensors import not_finite
@@ -60,7 +61,7 @@ def write_episodes(file: BinaryIO, episodes: Episodes, title: str) -> None:
         group_reward=group_reward,
     )
     try:
-        _check_values(records, actions, spec.action_spec)
+        _check_values(records, actions, spec)
     except WireError as error:
         raise WireError(f"in episode {np.searchsorted(lasts, error.row or 0)}, {error}") from error
 
@@ -83,14 +84,17 @@ def write_episodes(file: BinaryIO, episodes: Episodes, title: str) -> None:
     write_demo(file, header, brain_parameters(episodes.name, spec.action_spec, is_training=False), pairs)
 
 
-def _check_values(records: Records, actions: ActionTuple, spec: ActionSpec) -> None:
+def _check_values(records: Records, actions: ActionTuple, behavior: BehaviorSpec) -> None:
     """Refuse what no learner could use. Continuous actions beyond ±1 pass: a mouse makes those."""
-    floats = {f"sensor {index}": values for index, values in enumerate(records.frames.sensors)}
-    floats |= {"the reward": records.reward, "the action": actions.continuous}
-    floats["the group reward"] = records.group_reward
-    for what, values in floats.items():
+    spec, sensors = behavior.action_spec, zip(records.frames.sensors, behavior.observation_specs, strict=True)
+    floats: dict[str, tuple[Array, Any]] = {f"sensor {index}": pair for index, pair in enumerate(sensors)}
+    floats |= {"the reward": (records.reward, None), "the action": (actions.continuous, spec)}
+    floats["the group reward"] = records.group_reward, None
+    for what, (values, described) in floats.items():
         if values.dtype.kind == "f" and (rows := not_finite(values)):
-            raise WireError(f"{what} is NaN or infinite", rows[0])
+            row = values[rows[0]]
+            where = f": {values_at_fault(row, ~np.isfinite(row), described)}" if described else ""
+            raise WireError(f"{what} is NaN or infinite{where}", rows[0])
     outside = ((actions.discrete < 0) | (actions.discrete >= spec.discrete_branches)).any(axis=1)
     if outside.any():
         row = int(outside.argmax())
