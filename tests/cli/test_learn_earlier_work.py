@@ -300,3 +300,25 @@ def test_a_lesser_file_that_is_held_open_costs_only_a_warning(held, monkeypatch,
     assert basic("--force") == 0
     assert "Warning: Cannot" in capsys.readouterr().err
     assert ul.load(LATEST).steps == 120
+
+
+def test_a_checkpoint_that_could_not_be_replaced_is_not_resumed_from(capsys):
+    assert basic() == 0
+    write_config(max_steps=120)
+    with pytest.MonkeyPatch.context() as held:
+        hold_open(held, "checkpoint.pt")
+        assert basic("--force") == 1
+    write_config(max_steps=360)
+    assert basic("--resume") == 0
+    assert "resuming at step 120" in capsys.readouterr().out
+    assert not list(RUN.rglob("*.outdated"))
+
+
+def test_resuming_without_a_parameter_says_so(capsys):
+    write_config({"environment_parameters": {"gravity": 15}}, max_steps=120)
+    assert learn() == 0
+    assert learn("--resume") == 0
+    assert "without" not in capsys.readouterr().err
+    write_config(max_steps=240)
+    assert learn("--resume") == 0
+    assert "goes on without gravity" in capsys.readouterr().err

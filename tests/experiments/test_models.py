@@ -13,9 +13,9 @@ def configured(parameters=None, **settings):
     return Config().overridden({"default_settings": settings, "environment_parameters": parameters})
 
 
-def two_lessons(behavior):
+def two_lessons(behavior, first=1):
     criteria = {"behavior": behavior, "measure": "progress", "threshold": 0.1}
-    return {"curriculum": [{"value": 1, "completion_criteria": criteria}, {"value": 2}]}
+    return {"curriculum": [{"value": first, "completion_criteria": criteria}, {"value": 2}]}
 
 
 @pytest.fixture
@@ -81,11 +81,14 @@ def test_lessons_and_samplers_reach_the_environment(env):
     model = ul.from_config(config, env)["3DBall"]
     assert model.curriculum.current["mass"].min_lesson_length == 0
     model.train(64)
-    assert (env.parameters["mass"], env.parameters["scale"]) == (2, ul.Uniform(1, 2))
+    assert model.conditions_in(env).parameters == {"mass": 2, "scale": ul.Uniform(1, 2)}
+    env.reset({"mass": 3, "scale": 3})
+    model.train(64)
+    assert (env.scene.params["mass"][0], env.scene.params["scale"][0]) == (2, 3)  # only a plain value yields
 
 
 class Tunable(Staggered):
-    parameters = MappingProxyType({})
+    parameters = MappingProxyType({"wall": 0, "wind": 0})
 
     def on_parameters(self, config):
         self.parameters = {**self.parameters, **config}
@@ -102,15 +105,17 @@ def test_each_parameter_has_one_owner_among_several_behaviours():
         ["wall"],
         None,
     ]
-    assert dict(env.parameters) == {"wall": 1, "wind": 3}
+    assert [m.conditions_in(env).parameters for m in models.values()] == [{"wall": 1, "wind": 3}] * 3
     ul.train(models, 40)
-    assert dict(env.parameters) == {"wall": 2, "wind": 3}
+    assert [m.conditions_in(env).parameters for m in models.values()] == [{"wall": 2, "wind": 3}] * 3
+    assert env.parameters == {"wall": 0, "wind": 0}
 
 
 def test_a_parameter_that_waits_for_an_absent_behaviour_keeps_its_first_lesson(env):
     with pytest.warns(ul.UnityLabWarning, match="mass stays at its first lesson: Late"):
-        model = ul.from_config(configured({"mass": two_lessons("Late")}), env)["3DBall"]
-    assert (model.curriculum, env.parameters["mass"]) == (None, 1)
+        model = ul.from_config(configured({"mass": two_lessons("Late", 5)}), env)["3DBall"]
+    env.reset({"scale": 2})
+    assert (model.curriculum, model.conditions_in(env).parameters) == (None, {"mass": 5})
 
 
 @pytest.mark.parametrize(

@@ -153,6 +153,17 @@ def test_a_value_set_after_training_tests_the_pupil_on_it():
     assert [plays_on(pupil), trains_on(pupil)] == [3, 7]
 
 
+@pytest.mark.parametrize(("set_first", "played"), [(3, 7), (4, 4)], ids=["as on the day", "another value"])
+def test_a_loaded_pupil_tells_a_test_from_the_value_that_its_lessons_replaced(set_first, played, tmp_path):
+    pupil, env = tiny(curriculum=lesson(7)), ul.open(Wage)
+    pupil.env.reset({"pay": 3})
+    pupil.train(32)
+    pupil.save(tmp_path / "a.ul")
+    env.reset({"pay": set_first})
+    assert plays_on(ul.load(tmp_path / "a.ul", env)) == played
+    assert "trained under" not in repr(pupil)
+
+
 def test_the_audit_plays_a_reference_under_the_same_parameters_as_its_probes():
     pupil = tiny(curriculum=lesson(7))
     report = ul.audit(pupil.env, reference=pupil, steps=2000)
@@ -189,6 +200,8 @@ def test_signals_that_are_passed_again_get_back_the_settings_that_were_left_out(
     tiny(env, rewards=[ul.Extrinsic({"near": 5}), gail]).save(path)
     extrinsic, gail = ul.load(path, rewards=[ul.Extrinsic(), ul.GAIL(demos, learning_rate=0.2)]).rewards
     assert (extrinsic.shaping.weights, gail.sign, gail.learning_rate) == ({"near": 5}, "negative", 0.2)
+    ul.load(path, rewards=[again := ul.Extrinsic()])
+    assert not again.shaping
     assert ul.load(path, rewards=[ul.Extrinsic({"near": 2})]).rewards[0].shaping.weights == {"near": 2}
 
     tiny(env, rewards=[ul.Extrinsic({"near": 5}, tripled)]).save(path)
@@ -247,7 +260,7 @@ def test_two_models_on_one_environment_each_train_under_what_was_set_for_them(tm
                         models[who].train(32)
                     continue
                 assert trains_on(models[who]) == np.float32(now.pay(lessons[who]))
-                if lessons[who] is not None and "pay" not in user.parameters:
+                if lessons[who] is not None:
                     now.parameters.pop("pay", None)
                 memories[who] = now
             case "evaluate", who:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 LATEST = "checkpoint.pt"
 _LOGS, _CONFIGURATION = "run_logs", "configuration.yaml"
+_OUTDATED = "checkpoint.outdated"
 _LOCK = "run.lock"
 _LOCK_SECONDS = 0.5  # long enough for another run that only looks whether the folder is free
 _EVENTS = "events.out.tfevents.*"
@@ -124,7 +125,13 @@ class RunFolder:
     def checkpoints(self, name: str) -> list[Path]:
         """The files that a behaviour can go on from: the latest, then the numbered ones, newest first."""
         numbered = [file for files in self._numbered(name).values() for file in files if file.suffix == ".pt"]
-        return [file for file in (self.path / name / LATEST, *reversed(numbered)) if file.is_file()]
+        latest = [self.path / name / LATEST] * (not self._is_outdated(name))
+        return [file for file in (*latest, *reversed(numbered)) if file.is_file()]
+
+    def _is_outdated(self, name: str) -> bool:
+        """Whether checkpoint.pt is still the one that a newer checkpoint could not replace."""
+        latest, note = self.path / name / LATEST, self.path / name / _OUTDATED
+        return latest.is_file() and note.is_file() and note.read_bytes() == _stamp(latest).encode()
 
     def exports(self, name: str) -> list[Path]:
         """A behaviour's models for Unity, newest first."""
@@ -188,11 +195,15 @@ class RunFolder:
             try:
                 copy(file, latest)
             except NotReplacedError as error:
+                if latest.name == LATEST:
+                    _write_text(latest.with_name(_OUTDATED), _stamp(latest))
                 delete([error.kept])  # or each checkpoint would leave one more copy
                 problems.append(
                     f"Cannot replace {latest}: {error.cause}. The new file is safe in {file}. Free the old "
                     "one, and copy the new one over it."
                 )
+        if not self._is_outdated(name):
+            delete([self.path / name / _OUTDATED])
         numbered = self._numbered(name)
         # Any beyond this step are from before a user went back to an earlier checkpoint.
         for step in [step for step in numbered if step <= model.steps][: -max(1, keep)]:
@@ -278,3 +289,7 @@ def _write_text(path: Path, text: str) -> None:
             file.write(text.encode())
     except NotReplacedError as error:
         warn(str(error))
+
+
+def _stamp(file: Path) -> str:
+    return f"{file.name} is older than the numbered files while its time is {file.stat().st_mtime_ns}.\n"

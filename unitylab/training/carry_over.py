@@ -9,6 +9,7 @@ from torch import nn
 
 from unitylab.data.errors import UsageError, warn
 from unitylab.data.specs import require_fit
+from unitylab.envs.environment import stepper_of
 from unitylab.training.learner import Learner
 from unitylab.training.model import Model
 from unitylab.training.rewards.unit import RewardUnit
@@ -25,6 +26,13 @@ def resume(model: Learner, saved: Model) -> None:
     env, behavior, state = model.env, model.behavior, saved._state()
     assert env is not None
     state |= {"behavior": behavior, "trained_under": {}}  # the configuration says what it trains under
+    before_now = [*saved._trained_under.parameters, *(saved.curriculum.lessons if saved.curriculum else ())]
+    dropped = [name for name in before_now if name not in stepper_of(env).parameters.chosen]
+    dropped += ["its set_reward"] * bool(
+        (conditions := saved._trained_under.conditions) and conditions.shaping
+    )
+    if dropped:
+        warn(f"{behavior} goes on without {', '.join(dropped)}, which the configuration no longer has.")
     if model._cloner:
         state["parts"].setdefault("cloner", {**model._cloner.state_dict(), "started_at": saved.steps})
     if model.curriculum:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import zipfile
 from collections.abc import Iterable, Mapping
@@ -101,9 +102,6 @@ def _rebuild(
         )
         model._restore(state)
     try:  # last, so that a damaged file leaves the user's own signals alone
-        for signal, entry in zip(signals, state["signals"], strict=False):
-            if any(signal is one for one in given):
-                _fill_in_settings(signal, entry)
         model.rewards = signals
         model.rewards.restore(state["signals"])
     except _DAMAGE as error:
@@ -124,7 +122,7 @@ def _signals(saved: list[dict[str, Any]], given: list[RewardSignal]) -> list[Rew
     for place, entry in sorted(enumerate(saved), key=lambda pair: pair[1]["arguments"] is not None):
         match = next((index for index, one in enumerate(spare) if _stands_for(one, entry)), None)
         if match is not None:
-            signals[place] = spare.pop(match)
+            signals[place] = _with_saved_settings(spare.pop(match), entry)
         elif entry["arguments"] is not None:
             signals[place] = _SIGNALS[entry["kind"]](**entry["arguments"])
         else:
@@ -143,15 +141,20 @@ def _stands_for(signal: RewardSignal, entry: dict[str, Any]) -> bool:
     return bool(type(signal).__name__ == entry["kind"])
 
 
-def _fill_in_settings(signal: RewardSignal, entry: dict[str, Any]) -> None:
-    """Of a signal that was passed again, each setting that is at its default takes the saved value."""
-    if isinstance(signal, Extrinsic):
-        signal.shaping = Shaping(signal.shaping.fn, signal.shaping.weights or entry.get("term_weights", {}))
-    elif type(signal) in _SIGNALS.values() and (own := signal._arguments()):
+def _with_saved_settings(signal: RewardSignal, entry: dict[str, Any]) -> RewardSignal:
+    """Settings left at their defaults take the saved values. In a copy, as the user may pass it again."""
+    if isinstance(signal, Extrinsic) and entry.get("term_weights") and not signal.shaping.weights:
+        signal = copy.copy(signal)
+        signal.shaping = Shaping(signal.shaping.fn, entry["term_weights"])
+    elif type(signal) in (GAIL, Curiosity, RND) and entry["arguments"] and (own := signal._arguments()):
         demos = {name: value for name, value in own.items() if name == "demos"}
         defaults = type(signal)(**demos)._arguments() or {}
-        changed = {name: value for name, value in own.items() if name in demos or value != defaults[name]}
-        type(signal).__init__(signal, **entry["arguments"] | changed)
+        left_out = {
+            name: entry["arguments"][name] for name in own.keys() - demos if own[name] == defaults[name]
+        }
+        if any(own[name] != value for name, value in left_out.items()):
+            signal = type(signal)(**own | left_out)
+    return signal
 
 
 class _Allowance(TorchFunctionMode):

@@ -31,24 +31,47 @@ class TrainedUnder:
 
     def __init__(self) -> None:
         self.conditions: Conditions | None = None  # None until it has trained
+        self._overruled: Config = {}  # the user's values that its lessons replaced then
+        self._home: Stepper | None = None  # where that was
         self._said: set[str] = set()
+        self.seen_until = 0  # its environment's count of moves, when the model arrived or last trained
 
     @property
     def parameters(self) -> Config:
         return self.conditions.parameters if self.conditions else {}
 
-    def remember(self, stepper: Stepper, returned: Config) -> None:
-        self.conditions = Conditions(stepper.shaping, {**returned, **stepper.parameters.chosen})
+    def arrive(self, stepper: Stepper) -> None:
+        self._said, self.seen_until = set(), stepper.moves
 
-    def on_new_environment(self) -> None:
-        self._said = set()
+    def remember(self, stepper: Stepper, returned: Conditions | None, own: Config, lessons: Config) -> None:
+        """The user's settings here, on top of those that came back. Its `own` lessons are saved apart."""
+        below, chosen = (
+            (self.conditions or Conditions()) if returned is None else returned,
+            stepper.parameters.chosen,
+        )
+        shaping = below.shaping if stepper.chosen_shaping is None else stepper.chosen_shaping
+        in_force = {**below.parameters, **chosen, **lessons}
+        self.conditions = Conditions(shaping, {name: in_force[name] for name in in_force if name not in own})
+        self._home, self._overruled = stepper, {name: chosen[name] for name in own if name in chosen}
+
+    def for_playing(self, stepper: Stepper, lessons: Config) -> Conditions:
+        """Outside training, a value that the lessons have not replaced before is a test, and comes first."""
+        returning, chosen = self.returning(stepper, lessons, to_train=False), stepper.parameters.chosen
+        is_away = self.conditions is not None and self._home is not stepper
+        holding = {
+            name: value
+            for name, value in lessons.items()
+            if stepper.parameters.chosen_at.get(name, -1) < self.seen_until
+            and not (is_away and name in chosen and chosen[name] != self._overruled.get(name))
+        }
+        return Conditions(returning.shaping, {**returning.parameters, **holding})
 
     def returning(self, stepper: Stepper, lessons: Collection[str], to_train: bool) -> Conditions:
         """The remembered settings that neither the user nor a lesson has replaced here."""
         if not self.conditions:
             return Conditions()
         returning = Conditions(self._shaping(stepper, to_train), self._parameters(stepper, lessons))
-        if returning:
+        if returning and self._home is not stepper:
             self._say(
                 f"This model was trained under {returning}, so that holds again while it drives "
                 f"{stepper.env.name}. Whatever you set with env.set_reward(…) or env.reset({{…}}) wins."
@@ -100,12 +123,14 @@ class TrainedUnder:
             "weights": {name: float(weight) for name, weight in shaping.weights.items()},
             "function": None if shaping.fn is None else shaping.function_name,
             "parameters": dict(self.conditions.parameters),
+            "overruled": dict(self._overruled),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         if state:
             function = None if state["function"] is None else UnsavedFunction(state["function"])
             self.conditions = Conditions(Shaping(function, state["weights"]), dict(state["parameters"]))
+            self._overruled = dict(state["overruled"])
 
 
 def shared_conditions(memories: Sequence[TrainedUnder], stepper: Stepper, lessons: Config) -> Conditions:

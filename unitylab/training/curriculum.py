@@ -12,7 +12,7 @@ from pydantic import Field
 
 from unitylab.data.columns import Array, take
 from unitylab.data.errors import UsageError, unknown_name
-from unitylab.data.samplers import Sampler, checked_config
+from unitylab.data.samplers import Config, Sampler, checked_config
 from unitylab.data.summary import Summarised, Summary
 from unitylab.data.transitions import Moves
 from unitylab.training.life_table import LifeTable
@@ -80,6 +80,11 @@ class Curriculum(Summarised):
     def config(self) -> dict[str, float | Sampler]:
         """The current lessons' values, as `env.reset` takes them."""
         return {name: lesson.value for name, lesson in self.current.items()}
+
+    def config_for(self, chosen: Config) -> Config:
+        """A configuration's plain value is a lone lesson named after its parameter. The user's wins."""
+        plain = [name for name, lessons in self.lessons.items() if [one.name for one in lessons] == [name]]
+        return {name: value for name, value in self.config.items() if not (name in plain and name in chosen)}
 
     def describe(self, parameter: str) -> str:
         lesson, number = self.current[parameter], self.lesson_numbers[parameter]

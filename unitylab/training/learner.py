@@ -19,6 +19,7 @@ from unitylab.data.errors import UsageError
 from unitylab.data.frames import Frames
 from unitylab.data.names import behavior_key
 from unitylab.data.opinions import Opinions
+from unitylab.data.samplers import Config
 from unitylab.data.specs import BehaviorSpec
 from unitylab.data.steps import DecisionSteps
 from unitylab.data.summary import Summary
@@ -120,16 +121,10 @@ class Learner(Model, abc.ABC):
         """
         if env is not self.env:
             return Conditions()
-        stepper = stepper_of(env)
-        trained_until = self._left_at[1] if self._left_at and self._left_at[0] is stepper else 0
-        lessons = self.curriculum.config if self.curriculum else {}
-        returning = self._trained_under.returning(stepper, lessons, to_train=False)
-        holding = {
-            name: value
-            for name, value in lessons.items()
-            if stepper.parameters.chosen_at.get(name, -1) < trained_until
-        }
-        return Conditions(returning.shaping, {**returning.parameters, **holding})
+        return self._trained_under.for_playing(stepper_of(env), self._own_lessons(stepper_of(env)))
+
+    def _own_lessons(self, stepper: Stepper) -> Config:
+        return self.curriculum.config_for(stepper.parameters.chosen) if self.curriculum else {}
 
     def train(self, steps: int, *, train_mode: bool | None = None) -> None:
         """Learn for `steps` more agent steps. `train_mode` overrides the environment's for this call."""
@@ -202,7 +197,7 @@ class Learner(Model, abc.ABC):
 
     def _observe(self, stepper: Stepper, batch: Transitions | None, recording: bool) -> Outcome | None:
         """Take in a step's outcome, and return the part of it that is to be learned from."""
-        self._left_at = (stepper, stepper.moves)
+        self._left_at, self._trained_under.seen_until = (stepper, stepper.moves), stepper.moves
         if not recording:
             self._collector.tape.cut()
             self._scoreboard.mind_the_gap()
@@ -317,7 +312,7 @@ class Learner(Model, abc.ABC):
         if change := watch.follow(stepper, own, self.history, holds_experience):
             self._mark("reward", change)
             self._on_new_reward()
-        self._trained_under.remember(stepper, self._trained_under.parameters)
+        self._trained_under.remember(stepper, None, self._own_lessons(stepper), stepper.parameters.overrides)
 
     def _on_new_reward(self) -> None:
         self._scoreboard.life_table.forget_rewards(reshaped=bool(self._reward_watch.shaping))

@@ -102,7 +102,7 @@ def driving(models: Sequence[Learner], train_mode: bool | None) -> Iterator[Step
     stepper = stepper_of(models[0]._current_env())
     for model in models:
         model.rewards.check()
-    lessons = _lessons_of(models)
+    lessons = _lessons_of(stepper, models)
     stepper.take_over()
     returning = shared_conditions([model._trained_under for model in models], stepper, lessons)
     with (
@@ -116,7 +116,7 @@ def driving(models: Sequence[Learner], train_mode: bool | None) -> Iterator[Step
         _require_nothing_left_behind(stepper)
         for model in models:
             model._follow_reward(stepper)
-            model._trained_under.remember(stepper, returning.parameters)
+            model._trained_under.remember(stepper, returning, model._own_lessons(stepper), lessons)
             model._size_up_env()
             model._collector.policy.refresh()
         stepper.unattended = True
@@ -164,14 +164,14 @@ def _require_nothing_left_behind(stepper: Stepper) -> None:
 
 
 def _override(stepper: Stepper, models: Sequence[Learner]) -> None:
-    wanted = {**models[0]._trained_under.parameters, **_lessons_of(models)}
+    wanted = {**models[0]._trained_under.parameters, **_lessons_of(stepper, models)}
     stepper.parameters.override(wanted)
 
 
-def _lessons_of(models: Sequence[Learner]) -> Config:
-    curricula = [model.curriculum for model in models if model.curriculum]
-    config = {name: value for curriculum in curricula for name, value in curriculum.config.items()}
-    if len(config) < sum(len(curriculum.lessons) for curriculum in curricula):
+def _lessons_of(stepper: Stepper, models: Sequence[Learner]) -> Config:
+    each = [model._own_lessons(stepper) for model in models]
+    config = {name: value for own in each for name, value in own.items()}
+    if len(config) < sum(map(len, each)):
         raise UsageError(
             "Two of these models have lessons for the same parameter. Give them to one model; "
             "Lesson(behavior=…) says whose returns count."
@@ -209,6 +209,9 @@ def _advancing_lessons(
             )
             for model in models:
                 model._mark("lesson", curriculum.describe(parameter))
+                model._trained_under.remember(
+                    stepper, None, model._own_lessons(stepper), _lessons_of(stepper, models)
+                )
             _override(stepper, models)
             stepper.parameters.accept_open_episodes()
             if lesson.require_reset:

@@ -54,11 +54,10 @@ def _trained_under(state: dict[str, Any]) -> dict[str, Any]:
     """
     marks = [mark.text for mark in state["history"]["marks"] if mark.kind == "reward"]
     stages = marks[-1].removeprefix("reward: ").split(", then ") if marks else ["original"]
-    # A class of the user's own may be an Extrinsic too.
-    first = next(
-        (one for one in state["signals"] if one["kind"] == "Extrinsic" or not one["arguments"]), None
-    )
-    could_be_own = first is not None and first["arguments"] != {"weights": {}}
+    # If no class has that name, one of the user's own may be an Extrinsic.
+    extrinsic = [one for one in state["signals"] if "Extrinsic" in one["kind"]]
+    candidates = extrinsic[:1] or [one for one in state["signals"] if not one["arguments"]]
+    could_be_own = any(one["arguments"] != {"weights": {}} for one in candidates)
     if stages == ["original"] or (len(stages) == 1 and could_be_own):
         return {}
     parts = [part.rpartition(" × ") for part in stages[0].split(", ")]
@@ -66,6 +65,7 @@ def _trained_under(state: dict[str, Any]) -> dict[str, Any]:
         "weights": {name: float(weight) for name, times, weight in parts if times},
         "function": next((name for _, times, name in parts if not times), None),
         "parameters": {},
+        "overruled": {},
     }
 
 

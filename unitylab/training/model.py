@@ -94,7 +94,7 @@ class Model(Summarised):
         if self._env is not None and self._env is not env and not self._env.closed:
             stepper_of(self._env).take_over("a model was moved to another environment")
         self._env, self.behavior, self._told_of_reopening = env, key, False
-        self._trained_under.on_new_environment()
+        self._trained_under.arrive(stepper_of(env))
 
     def __call__(self, decisions: Any) -> ActionTuple:
         """Sample an action for each row of an array, or each agent: `env.step(model(steps.decisions))`."""

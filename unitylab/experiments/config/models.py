@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from unitylab.data.conditions import Conditions
 from unitylab.data.episodes import Episodes
 from unitylab.data.errors import FileFormatError, UnityLabError, UsageError, warn
 from unitylab.data.names import ByBehavior, bare_name, behavior_key
@@ -48,10 +49,12 @@ def from_config(
     check_trainable(config, behaviors)
     _warn_of_what_is_left_out(config, behaviors)
     models = {behavior: model_for(config, env, behavior, seed=seed, device=device) for behavior in behaviors}
-    # A model sets the parameters that it owns when it trains. It must find the others set too.
-    values = first_lessons(config)
-    if values and not all(m.curriculum and m.curriculum.config == values for m in models.values()):
-        env.reset(config=values)
+    stepper, values = stepper_of(env), first_lessons(config)
+    if replaced := {name: value for name, value in values.items() if name in stepper.parameters.chosen}:
+        env.reset(replaced)  # or what the user set earlier would win
+    for model in models.values():  # each brings all the values, and not only those of its own lessons
+        own = model.curriculum.config if model.curriculum else {}
+        model._trained_under.remember(stepper, Conditions(parameters=values), own, {})
     return ByBehavior(models)
 
 
