@@ -32,9 +32,9 @@ def main() -> None:
         )
 
     view = ul.rollout(ul.open("PushBlock", agents=1000), episodes=1000).what_if()
-    view._panel.refresh()
+    view.panel.refresh()
     started = time.perf_counter()
-    view._panel.press("gamma", "6")  # the costliest slider, since every step is discounted afresh
+    view.panel.press("gamma", "6")  # the costliest slider, since every step is discounted afresh
     print(f"What if: 1,000 episodes re-ranked in {1000 * (time.perf_counter() - started):.0f} ms")
 
 

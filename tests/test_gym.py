@@ -8,8 +8,8 @@ import pytest
 from gymnasium import spaces
 
 import unitylab as ul
-from unitylab.views.pictures import to_image
-from unitylab.views.stage import Stage
+from unitylab.views.play.stage import Stage
+from unitylab.views.toolkit.pictures import to_image
 
 
 class Probe(gymnasium.Env):

@@ -13,7 +13,7 @@ def test_an_interrupt_waits_for_a_lazy_import():
     code = """
 import signal, sys, unitylab as ul
 def interrupt(event, about):
-    if event == "import" and about[0] == "unitylab.wire.demo_reading":
+    if event == "import" and about[0] == "unitylab.wire.demo.reading":
         signal.raise_signal(signal.SIGINT)
 sys.addaudithook(interrupt)
 try:

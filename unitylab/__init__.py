@@ -5,13 +5,13 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from unitylab.analysis.comparison import compare
 from unitylab.data.actions import ActionTuple
 from unitylab.data.canvas import Canvas
 from unitylab.data.episodes import Episode, Episodes
 from unitylab.data.errors import UnityLabError, UnityLabWarning
 from unitylab.data.samplers import Gaussian, MultiRange, Uniform
 from unitylab.data.specs import ActionSpec, BehaviorSpec, DimensionProperty, ObservationSpec, ObservationType
+from unitylab.data.statistics.comparison import compare
 from unitylab.data.steps import DecisionSteps, Steps, TerminalSteps
 from unitylab.envs.environment import Environment, close_all
 from unitylab.envs.jobs import DeferredInterrupt as _DeferredInterrupt
@@ -20,8 +20,8 @@ from unitylab.scenes.scene import Scene
 from unitylab.sources import open
 
 if TYPE_CHECKING:
-    from unitylab.analysis.audit import audit
-    from unitylab.envs.onnx_policy import OnnxPolicy
+    from unitylab.diagnosis.audit import audit
+    from unitylab.envs.onnx.policy import OnnxPolicy
     from unitylab.experiments.config.models import from_config
     from unitylab.experiments.config.reading import read_config
     from unitylab.experiments.sweep import sweep
@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from unitylab.training.sac import SAC
     from unitylab.training.settings import Memory, Network
     from unitylab.views.inspecting import inspect
-    from unitylab.views.play import play
+    from unitylab.views.play.recording import play
     from unitylab.wire.channels import FloatPropertiesChannel, RawBytesChannel
     from unitylab.wire.demo import load_demo, save_demo
     from unitylab.wire.side_channels import IncomingMessage, OutgoingMessage, SideChannel
@@ -51,7 +51,7 @@ __version__ = "0.1.0"
 _LAZY = {
     "PPO": "training.ppo",
     "SAC": "training.sac",
-    "OnnxPolicy": "envs.onnx_policy",
+    "OnnxPolicy": "envs.onnx.policy",
     "export_onnx": "training.export",
     "BC": "training.bc",
     "Cloning": "training.cloning",
@@ -69,9 +69,9 @@ _LAZY = {
     "read_config": "experiments.config.reading",
     "from_config": "experiments.config.models",
     "sweep": "experiments.sweep",
-    "audit": "analysis.audit",
+    "audit": "diagnosis.audit",
     "inspect": "views.inspecting",
-    "play": "views.play",
+    "play": "views.play.recording",
     "FloatPropertiesChannel": "wire.channels",
     "RawBytesChannel": "wire.channels",
     "IncomingMessage": "wire.side_channels",

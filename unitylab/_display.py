@@ -20,7 +20,7 @@ class Displayable:
     """Gives an object the notebook display that `views.reprs` has for its type."""
 
     def _repr_html_(self) -> str | None:
-        return views("reprs").to_html(self)
+        return views("reports.reprs").to_html(self)
 
 
 class Progress(Protocol):
@@ -37,4 +37,4 @@ class Progress(Protocol):
 
 def progress(title: str, total: int, unit: str, history: Any = None) -> Progress:
     """With a `History`, a notebook gets a live chart. Without one, only work that takes a while shows up."""
-    return views("progress").open_progress(title, total, unit, history)
+    return views("training.progress").open_progress(title, total, unit, history)

@@ -18,7 +18,7 @@ import unitylab as ul
 from benchmarks.speed.report import Row
 from benchmarks.speed.stand_in import write_build
 from benchmarks.speed.trainers import without_progress_bars
-from unitylab.scenes.gridworld import GridWorld
+from unitylab.scenes.twins.gridworld import GridWorld
 
 LINEAR = 12  # exactly linear work measures 10, give or take this much noise; quadratic work measures 100
 FLAT = 1.25

@@ -117,7 +117,7 @@ def test_agents_that_do_not_fit_are_sent_to_pettingzoo(adapt, second):
 
 
 def test_waiting_for_agents_that_have_left_comes_to_an_end(monkeypatch):
-    monkeypatch.setattr("unitylab.adapters.driver.MOST_IDLE_STEPS", 50)
+    monkeypatch.setattr("unitylab.adapters.session.MOST_IDLE_STEPS", 50)
     adapter = to_vector_env(replay(([0], []), ([], [0])))
     adapter.reset()
     with pytest.raises(ul.UnityLabError, match="in 50 steps"):

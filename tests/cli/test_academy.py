@@ -11,7 +11,7 @@ from tests.cli.helpers import Mirror
 from unitylab.cli.player.academy import Academy
 from unitylab.cli.player.messages import read_parameter
 from unitylab.cli.player.serving import PACKAGE_VERSION
-from unitylab.scenes.basic import Basic
+from unitylab.scenes.twins.basic import Basic
 from unitylab.unity.translation import Translator, reply, to_steps
 from unitylab.wire.channels import ENGINE, PARAMETERS, engine_messages, parameter_message
 from unitylab.wire.errors import WireError

@@ -219,6 +219,6 @@ def test_a_failure_while_saving_leaves_the_last_checkpoint_whole(monkeypatch):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr("os.fsync", disk_is_full)
-    monkeypatch.setattr("unitylab.experiments.results.RunFolder.start", lambda *_: None)
+    monkeypatch.setattr("unitylab.experiments.run.results.RunFolder.start", lambda *_: None)
     assert basic("--resume") == 1
     assert LATEST.read_bytes() == before

@@ -14,8 +14,8 @@ from tests.support.events import scalars_in
 from tests.support.held_files import hold_open
 from tests.support.players import Build
 from tests.support.training import same_weights
-from unitylab.experiments.run import Run
-from unitylab.experiments.run_reports import Reporter
+from unitylab.experiments.run.reports import Reporter
+from unitylab.experiments.run.runner import Run
 
 LATEST = RUN / "Basic/checkpoint.pt"
 TWO = [{}, {"name": "Late", "appears_at": 60}]

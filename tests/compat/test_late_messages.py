@@ -16,7 +16,7 @@ def test_a_reset_after_a_timeout_delivers_the_messages_of_the_step_that_it_drops
     raw.send_raw_data(b"once")
     with pytest.raises(NoAnswerError):
         env.step()
-    wait_until(lambda: not env._links[0]._port.events.empty())
+    wait_until(lambda: not env.links[0]._port.events.empty())
     env.reset()
     assert game.launches == 1
     assert raw.get_and_clear_received_messages() == [b"once"]

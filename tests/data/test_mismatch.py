@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import unitylab as ul
-from unitylab.data.specs import fits, require_fit
+from unitylab.data.mismatch import require_fit
+from unitylab.data.specs import fits
 
 RAYS, VECTOR = ul.ObservationSpec((35,), name="TopRays"), ul.ObservationSpec((8,), name="VectorSensor_size8")
 

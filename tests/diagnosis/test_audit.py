@@ -77,9 +77,9 @@ def test_what_if_ranks_as_rescoring_does_and_shows_the_line_that_applies_it():
     env = ul.open("Basic", agents=16)
     episodes = ul.rollout(env, episodes=30)
     view = episodes.what_if()
-    view._panel.press("weight", '["small_goal", "23"]')
+    view.panel.press("weight", '["small_goal", "23"]')
     assert view.returns == pytest.approx(episodes.rescore(small_goal=20).returns, abs=1e-5)
-    assert "env.set_reward(small_goal=20)" in Page(view._panel.regions["code"]).text
-    view._panel.press("gamma", "0")
+    assert "env.set_reward(small_goal=20)" in Page(view.panel.regions["code"]).text
+    view.panel.press("gamma", "0")
     first = episodes.rescore(small_goal=20)[0]
     assert view.returns[0] == pytest.approx(first.rewards @ 0.5 ** np.arange(len(first)))

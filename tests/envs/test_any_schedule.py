@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 import unitylab as ul
 from tests.support.mocks import Staggered
 from unitylab.data.episodes import split_episodes
-from unitylab.envs import ledger
-from unitylab.envs.tape import Tape
+from unitylab.envs import agent_tracker
+from unitylab.envs.rollout_buffer import RolloutBuffer
 
 SPEC = ul.BehaviorSpec([ul.ObservationSpec((2,)), ul.ObservationSpec((1, 2, 2))], ul.ActionSpec(2, (3, 2)))
 EVENTS = ["decide"] * 4 + ["wait", "wait", "finish", "interrupt", "finish and decide", "vanish"]
@@ -158,19 +158,19 @@ def assert_accounted_for(world, part):
 @settings(max_examples=70)
 @given(schedules, st.booleans(), seeds, st.sets(st.integers(0, 29), max_size=2), st.sampled_from([1, 200]))
 def test_assembled_episodes_are_those_lived(schedule, fresh_ids, seed, resets, steps_listed):
-    world, tape = World(schedule, fresh_ids, seed), Tape()
-    with mock.patch.object(ledger, "STEPS_LISTED_AFTER_ENDING", steps_listed):
+    world, buffer = World(schedule, fresh_ids, seed), RolloutBuffer()
+    with mock.patch.object(agent_tracker, "STEPS_LISTED_AFTER_ENDING", steps_listed):
         steps = world.reset()
         for clock in range(30):
             actions = wander(steps.decisions) if len(steps.decisions) else None
             steps = world.reset() if clock in resets else world.step(actions)
             assert_accounted_for(world, steps["World"])
             if steps["World"].transitions is not None:
-                tape.add(steps["World"].transitions)
+                buffer.add(steps["World"].transitions)
     lives = [life for life in world.lives if len(life)]
-    assert len(tape) == sum(map(len, lives))
+    assert len(buffer) == sum(map(len, lives))
     if lives:
-        runs, _ = tape.unwind()
+        runs, _ = buffer.drain()
         episodes = split_episodes(SPEC, runs, None)
         for index, life in zip(np.argsort(runs.moves.episode[runs.starts]), lives, strict=True):
             assert_lived(episodes[index], life, life.outcome, len(life))

@@ -7,7 +7,7 @@ import unitylab as ul
 from tests.support.mocks import Staggered
 from tests.support.training import SMALL
 from unitylab.adapters import to_pettingzoo, to_vector_env
-from unitylab.wire.demo_file import parse_demo
+from unitylab.wire.demo.file import parse_demo
 
 
 class Pair(ul.Environment):

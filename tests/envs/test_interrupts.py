@@ -45,7 +45,7 @@ def interrupted_at(line, call):
 
 
 def assert_books_agree(env):
-    """The agents' own counts of their decisions are the ledger's, step after step."""
+    """The agents' own counts of their decisions are the tracker's, step after step."""
     for _ in range(3):
         decisions = env.steps.decisions
         counted = {agent.agent_id: agent.step for agent in env.agents if agent.status == "deciding"}

@@ -158,7 +158,7 @@ def test_each_episode_keeps_its_mode_and_only_the_whole_keeps_the_sampled_figure
         assert all("likeliest actions" in text and "sampled" not in text for text in shown(part))
     assert ul.Episodes(sorted(episodes, key=len)).mode == "likeliest"
     assert all("likeliest actions" in text for text in shown(episodes[0]))
-    assert "likeliest actions" in ul.inspect(episodes)._panel.regions["episode"]
+    assert "likeliest actions" in ul.inspect(episodes).panel.regions["episode"]
     assert (episodes + episodes.sampled).mode == (episodes + ul.rollout(model.env)).mode == "mixed"
     assert episodes.rescore(door=3, time=0).sampled.mean_return == 3
     assert pickle.loads(pickle.dumps(episodes.rescore(lambda t: t.reward))).sampled.mode == "sampled"

@@ -5,7 +5,7 @@ import pytest
 
 import unitylab as ul
 from tests.support.training import SMALL, Salary
-from unitylab.views.charts import training_chart
+from unitylab.views.training.charts import training_chart
 
 
 class Lottery(Salary):

@@ -39,7 +39,7 @@ import sys
 from unitylab.cli.main import main
 from unitylab.scenes import registry
 from tests.unity.test_reward_sensors import Tipped
-import unitylab.scenes.basic as home
+import unitylab.scenes.twins.basic as home
 home.Tipped, registry.SCENES["Tipped"] = Tipped, "basic.Tipped"
 sys.exit(main(["player", "Tipped", *sys.argv[1:]]))
 """
@@ -75,7 +75,7 @@ def test_no_network_sees_them_and_the_export_keeps_the_input(learner, tmp_path):
     model = learner(env, [ul.Extrinsic(), ul.GAIL(demos), ul.Curiosity(), ul.RND()])
     model.train(256)
     other = demos.regroup(lambda obs: [obs[0] + 7, obs[1]], env.behaviors["Tipped"])
-    first, second = (ul.inspect(episodes, model)._reel.track.opinions(model) for episodes in (demos, other))
+    first, second = (ul.inspect(episodes, model)._viewer.track.opinions(model) for episodes in (demos, other))
     assert (first.likeliest == second.likeliest).all()
     for name in model.rewards.names:
         assert (first.values[name] == second.values[name]).all()

@@ -43,20 +43,20 @@ def test_an_unfinished_episode_does_not_pass_for_a_whole_one():
 def test_the_inspector_shows_a_signals_present_strength():
     model = ul.PPO(ul.open("Basic"))
     view = ul.inspect(ul.rollout(model.env, "expert", episodes=1), model)
-    assert Page(view._panel.regions["model"]).text.endswith("−0.010")
+    assert Page(view.panel.regions["model"]).text.endswith("−0.010")
     model.rewards[0].strength = 50
-    view._panel.press("scrub", "1")
-    assert Page(view._panel.regions["model"]).text.endswith("−0.500")
+    view.panel.press("scrub", "1")
+    assert Page(view.panel.regions["model"]).text.endswith("−0.500")
 
 
 def test_a_piece_of_this_episode_is_not_an_episode_back():
     env = ul.open("3DBall")
     view = ul.inspect(env, "expert")
-    view._panel.press("step")
+    view.panel.press("step")
     env.step(), env.step()
-    view._panel.press("step")
-    view._panel.press("episode", "-1")
-    assert "this episode step 0" in Page(view._panel.regions["episode"]).text
+    view.panel.press("step")
+    view.panel.press("episode", "-1")
+    assert "this episode step 0" in Page(view.panel.regions["episode"]).text
 
 
 def test_gains_and_losses_do_not_cancel_in_a_signals_share():

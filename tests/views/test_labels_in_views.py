@@ -24,7 +24,7 @@ def game(labels=None):
 
 def assert_shows(view, **regions):
     for region, label in regions.items():
-        page = Page(view._panel.regions[region])
+        page = Page(view.panel.regions[region])
         assert label in page.text and not page.runs_code
 
 
@@ -33,10 +33,10 @@ def test_an_open_inspector_takes_new_labels_under_its_own():
     view, own = ul.inspect(env), ul.inspect(env, labels={0: ["a", "b", "mine"]})
     press(view, "step", times=3)
     press(view, "by_hand", "true")
-    view._after_cell()
+    view.after_cell()
     env.set_labels(LABELS)
     for each in (view, own):
-        each._after_cell()
+        each.after_cell()
     assert_shows(view, observations=MARKUP, move=PUSH, by_hand=PUSH)
     assert_shows(own, observations="mine", move=PUSH)
 

@@ -15,17 +15,17 @@ from tests.views.fixtures import MARKUP, Awkward, Page
 from unitylab.cli.main import main
 from unitylab.data.columns import bytes_in
 from unitylab.training.samples import MOST_SAMPLES
-from unitylab.views import recorder
-from unitylab.views.keys import Keyboard
+from unitylab.views.inspector import recorder
+from unitylab.views.play.keys import Keyboard
 
 
 def text(view, region):
-    return Page(view._panel.regions.get(region, "")).text
+    return Page(view.panel.regions.get(region, "")).text
 
 
 def press(view, action, value="", times=1):
     for _ in range(times):
-        view._panel.press(action, value if isinstance(value, str) else json.dumps(value))
+        view.panel.press(action, value if isinstance(value, str) else json.dumps(value))
     return text(view, "problems")
 
 
@@ -62,7 +62,7 @@ def test_the_timeline_is_bounded(monkeypatch):
     press(view, "step")
     with pytest.warns(ul.UnityLabWarning, match="did not hold"):
         view.run_until(lambda t: False, max_steps=400)
-    kept = view._pilot.recorder
+    kept = view._controller.recorder
     (episode,) = kept.episodes_of(("3DBall?team=0", 0))
     assert kept._bytes <= 20_000 and 10_000 < bytes_in(episode) <= 20_000
     assert episode.step.tolist() == list(range(401 - len(episode), 401))
@@ -111,7 +111,7 @@ def test_sensors_take_the_users_labels_and_rays_become_a_fan():
     env = ul.open("Hallway")
     view = ul.inspect(env, labels={1: ["sand left"]})
     assert "t−2 t−1 now sand left" in text(view, "observations")
-    assert "ul-fan" in view._panel.regions["observations"]
+    assert "ul-fan" in view.panel.regions["observations"]
     with pytest.raises(ul.UnityLabError, match="Unknown sensor"):
         ul.inspect(env, labels={"Nose": ["smell"]})
 
@@ -165,7 +165,7 @@ async def test_an_error_in_a_task_appears_in_its_view():
     view = ul.inspect(env, broken)
     press(view, "play")
     await until(lambda: "KeyError" in text(view, "problems"))
-    assert not Page(view._panel.regions["problems"]).runs_code
+    assert not Page(view.panel.regions["problems"]).runs_code
 
 
 def test_background_work_outside_a_notebook_says_what_to_use():

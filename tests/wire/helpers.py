@@ -10,7 +10,7 @@ from unitylab.data.actions import ActionTuple
 from unitylab.data.episodes import Episode, Episodes
 from unitylab.data.specs import ActionSpec, BehaviorSpec, ObservationSpec, ObservationType
 from unitylab.wire import messages
-from unitylab.wire.demo_file import write_demo
+from unitylab.wire.demo.file import write_demo
 
 HYBRID = BehaviorSpec(
     [ObservationSpec((3,), name="state"), ObservationSpec((4, 2, 3), name="camera")], ActionSpec(2, (3, 1))

@@ -6,7 +6,7 @@ import pytest
 import unitylab as ul
 from tests.support import recorded
 from tests.wire.helpers import floats, png_of, recording
-from unitylab.wire.demo_file import parse_demo
+from unitylab.wire.demo.file import parse_demo
 from unitylab.wire.messages import AgentInfoActionPair
 
 pytestmark = pytest.mark.filterwarnings("error::unitylab.UnityLabWarning")

@@ -15,7 +15,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from unitylab.adapters.driver import Driver
+from unitylab.adapters.session import Driver
 from unitylab.adapters.translation import Translation, row_of
 from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import put

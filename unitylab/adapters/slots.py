@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from unitylab.adapters.driver import Driver
+from unitylab.adapters.session import Driver
 from unitylab.adapters.translation import Observations, Translation, row_of
 from unitylab.data.columns import Array, put, take
 from unitylab.data.errors import UsageError

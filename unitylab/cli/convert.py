@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 
 from unitylab.data.errors import UsageError
-from unitylab.experiments.run_console import plain_warnings, say
+from unitylab.experiments.run.console import plain_warnings, say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

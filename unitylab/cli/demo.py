@@ -6,8 +6,8 @@ import argparse
 import warnings
 from pathlib import Path
 
-from unitylab.analysis.demos import remarks_on
 from unitylab.data.errors import FileFormatError
+from unitylab.data.statistics.demos import remarks_on
 from unitylab.data.text import printable
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from unitylab.data.errors import UnityLabError, UsageError, warn
-from unitylab.experiments.run_console import plain_warnings
+from unitylab.experiments.run.console import plain_warnings
 
 if TYPE_CHECKING:
     from unitylab.experiments.config.schema import Config
@@ -78,9 +78,9 @@ def run(options: argparse.Namespace) -> None:
     with plain_warnings(), _interrupted_by_sigterm():
         config = _configuration(options)
         # Imported once the file has been read, as torch takes seconds to load.
-        from unitylab.experiments.run import Run
-        from unitylab.experiments.run_environment import chosen_port
-        from unitylab.experiments.run_many import learn_many
+        from unitylab.experiments.run.environment import chosen_port
+        from unitylab.experiments.run.many import learn_many
+        from unitylab.experiments.run.runner import Run
 
         port = chosen_port(config) if options.base_port is None else options.base_port
         if config.debug:

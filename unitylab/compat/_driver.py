@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import numbers
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from unitylab.compat import base_env
@@ -44,10 +44,21 @@ def unsigned(seed: int) -> int:
     return seed % 2**31 if isinstance(seed, numbers.Integral) else seed
 
 
-class Driver(base_env.BaseEnv):
-    def _drive(self, env: Environment) -> None:
+class BaseEnvAdapter(base_env.BaseEnv):
+    """`before_exchange` is for an environment that does not read the side channels by itself.
+
+    `announced` lists behaviours in the order in which they appeared, since scripts take the first.
+    """
+
+    def __init__(
+        self,
+        env: Environment,
+        before_exchange: Callable[[], None] = lambda: None,
+        announced: Callable[[], Iterable[str]] = tuple,
+    ) -> None:
+        self._before_exchange, self._announced = before_exchange, announced
         self._env, self._stepper = env, stepper_of(env)
-        self._stepper.warns_of_unearned = False  # a script sees every reward, and keeps its own books
+        self._stepper.warns_of_unearned = False  # a script sees every reward, and adds them up itself
         self._specs = BehaviorMapping()
         self._seen = self._stepper.steps
         self._steps: dict[str, tuple[DecisionSteps, TerminalSteps]] = {}
@@ -106,19 +117,12 @@ class Driver(base_env.BaseEnv):
         row = decisions.agent_id_to_index[agent_id]
         self._write(behavior_name, slice(row, row + 1), action)
 
-    def _before_exchange(self) -> None:
-        """For an environment that does not read the side channels by itself."""
-
-    def _announced(self) -> Iterable[str]:
-        """Behaviours in the order in which they appeared, since scripts take the first."""
-        return self._stepper.specs
-
     def _catch_up(self) -> None:
         """Follow the environment. Every reader calls it, since an interrupt can cut `step` short."""
         if self._stepper.steps is self._seen:
             return
         latest = self._stepper.steps
-        for key in self._announced():
+        for key in (*self._announced(), *self._stepper.specs):
             if key in latest and key not in self._specs:
                 self._specs[key] = _their_spec(self._stepper.specs[key])
         self._steps = {key: _their_steps(part) for key, part in latest.items()}

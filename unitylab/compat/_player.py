@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from unitylab.compat.exception import UnityCommunicatorStoppedException, UnityObservationException
 from unitylab.data.errors import SimulationError
+from unitylab.envs.agent_tracker import Report
+from unitylab.envs.environment import stepper_of
 from unitylab.envs.jobs import Job
-from unitylab.envs.ledger import Report
 from unitylab.envs.stepper import POLL_SECONDS
 from unitylab.unity.environment import UnityEnvironment
 from unitylab.unity.launcher import Launcher
@@ -20,15 +21,15 @@ class PlainPlayer(UnityEnvironment):
 
     def __init__(self, launcher: Launcher | None, options: PlayerOptions) -> None:
         super().__init__(launcher, options)
-        (self._link,) = self._links
+        (self._link,) = self.links
         self._link.may_return = False  # scripts end on the error that leaving Play mode raises
-        self._mail.train_mode = None
-        self._stepper.check_actions = lambda behavior, spec, decisions, given: given
+        self.messages.train_mode = None
+        stepper_of(self).check_actions = lambda behavior, spec, decisions, given: given
         self._held = False
 
     @property
     def announced(self) -> list[str]:
-        return self._translators[0].announced
+        return self.translators[0].announced
 
     def connecting(self) -> Job[None]:
         """Shake hands and no more, so that messages queued before the first reset travel with it."""
@@ -60,7 +61,7 @@ class PlainPlayer(UnityEnvironment):
                 raise UnityObservationException(str(error)) from error
             raise
 
-    def _split(self, records: Records) -> tuple[Records, Records | None]:
+    def split_records(self, records: Records) -> tuple[Records, Records | None]:
         """A script sees an ending in the step that brought it, unless that would list an id twice."""
         ended = records.agent_id[records.done].tolist()
-        return (records, None) if len(set(ended)) == len(ended) else super()._split(records)
+        return (records, None) if len(set(ended)) == len(ended) else super().split_records(records)

@@ -104,7 +104,7 @@ class DecisionSteps(steps.DecisionSteps):
         return DecisionSteps(steps.DecisionSteps.empty(spec).obs, (), ())
 
     def __getitem__(self, agent_id: AgentId) -> DecisionStep:
-        row, step = self._row(agent_id), super().__getitem__(agent_id)
+        step, row = super().__getitem__(agent_id), self.agent_id_to_index[agent_id]
         return step._replace(reward=self.reward[row], group_reward=self.group_reward[row])
 
 
@@ -116,7 +116,7 @@ class TerminalSteps(steps.TerminalSteps):
         return TerminalSteps(steps.TerminalSteps.empty(spec).obs, (), (), ())
 
     def __getitem__(self, agent_id: AgentId) -> TerminalStep:
-        row, step = self._row(agent_id), super().__getitem__(agent_id)
+        step, row = super().__getitem__(agent_id), self.agent_id_to_index[agent_id]
         return step._replace(reward=self.reward[row], group_reward=self.group_reward[row])
 
 

@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from unitylab.compat._driver import Driver, unsigned, upstream_errors
+from unitylab.compat._driver import BaseEnvAdapter, unsigned, upstream_errors
 from unitylab.compat._player import PlainPlayer
 from unitylab.compat.base_env import ActionTuple, BaseEnv, BehaviorSpec, DecisionSteps, TerminalSteps
 from unitylab.compat.exception import UnityEnvironmentException, UnityWorkerInUseException
@@ -23,7 +23,7 @@ from unitylab.wire.side_channels import SideChannel
 __all__ = ["ActionTuple", "BaseEnv", "BehaviorSpec", "DecisionSteps", "TerminalSteps", "UnityEnvironment"]
 
 
-class UnityEnvironment(Driver):
+class UnityEnvironment(BaseEnvAdapter):
     """Launches the build `file_name`, or with None waits for the Editor, and returns once it has connected.
 
     The player calls port `base_port + worker_id`. `no_graphics_monitor` makes every worker but 0 headless.
@@ -76,12 +76,9 @@ class UnityEnvironment(Driver):
                 if isinstance(error, PortError) and options.port in range(2**16):
                     raise UnityWorkerInUseException(worker_id) from error
                 raise
-        self._drive(self._player)
+        super().__init__(self._player, announced=lambda: self._player.announced)
         atexit.register(self._player.close)
 
     def close(self) -> None:
         atexit.unregister(self._player.close)
         super().close()
-
-    def _announced(self) -> list[str]:
-        return list(dict.fromkeys([*self._player.announced, *super()._announced()]))

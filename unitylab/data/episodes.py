@@ -20,13 +20,14 @@ from unitylab.data.errors import UsageError
 from unitylab.data.extras import import_extra
 from unitylab.data.frames import Frames, as_stored
 from unitylab.data.labels import labelled_like
+from unitylab.data.mismatch import require_fit
 from unitylab.data.observations import Observations
 from unitylab.data.origin import Origin, mode_in_words, mode_of
 from unitylab.data.shaping import GROUP, RewardFunction, Shaping, sensed_terms
-from unitylab.data.specs import BehaviorSpec, ObservationSpec, require_fit, reward_sensors, split_branches
+from unitylab.data.specs import BehaviorSpec, ObservationSpec, reward_sensors, split_branches
 from unitylab.data.step_table import step_table
 from unitylab.data.text import counted
-from unitylab.data.transitions import Moves, Trajectories, Transitions
+from unitylab.data.transitions import Moves, Trajectories, Transitions, frames_along
 
 
 class Episode(Displayable):
@@ -98,11 +99,11 @@ class Episode(Displayable):
 
     def save_gif(self, path: str | os.PathLike[str], fps: int = 10, width: int = 400) -> None:
         """Write the scene's picture, or else the first camera's, as an animation of `fps` steps a second."""
-        views("exports").save_gif(self, path, fps, width)
+        views("inspector.exports").save_gif(self, path, fps, width)
 
     def save_html(self, path: str | os.PathLike[str]) -> None:
         """Write a replay as one page that needs neither a kernel nor a network."""
-        views("exports").save_html(self, path)
+        views("inspector.exports").save_html(self, path)
 
     def to_frame(self) -> Any:
         """A pandas table with a row per observation: its values by label, the action, and what that earned.
@@ -211,22 +212,11 @@ class Episodes(Displayable, Sequence[Episode]):
         shaping = Shaping(fn, weights)
         if self._episodes:
             shaping.require_terms(self.term_names(original=True))
-        return self._reshaped(shaping)
+        return reshaped(self, shaping)
 
     def what_if(self) -> Any:
         """A widget with a slider for each term and for gamma, which re-ranks these episodes."""
-        return views("what_if").WhatIf(self)
-
-    def _reshaped(self, shaping: Shaping, from_original: bool = True) -> Episodes:
-        twins = [copy.copy(episode) for episode in self]
-        for twin in twins:
-            batch = trajectories_of([twin]).transitions()
-            twin.rewards, twin.terms = shaping.repay(batch) if from_original else shaping.apply(batch)
-            with_origin(twin, twin._origin.reshaped(shaping, from_original))
-        reshaped = Episodes(twins, self.spec, self.name)
-        if self._sampled is None:
-            return reshaped
-        return with_sampled(reshaped, self._sampled._reshaped(shaping, from_original), self._stuck)
+        return views("reports.what_if").WhatIf(self)
 
     def trim(self, start: int | None = None, stop: int | None = None) -> Episodes:
         """Each episode cut to `episode[start:stop]`. Those with no steps left are dropped."""
@@ -369,7 +359,7 @@ def episode_from(spec: BehaviorSpec, frames: Frames, moves: Moves, painter: Pain
 
 def episode_of(spec: BehaviorSpec, run: Transitions, painter: Painter | None) -> Episode:
     """The episode made of one agent's consecutive transitions."""
-    return episode_from(spec, run._as_frames(), run.moves(), painter)
+    return episode_from(spec, frames_along(run), run.moves(), painter)
 
 
 def split_episodes(spec: BehaviorSpec, runs: Trajectories, painter: Painter | None) -> list[Episode]:
@@ -405,3 +395,20 @@ def trajectories_of(episodes: Sequence[Episode], keep_snapshots: bool = False) -
             )
         )
     return Trajectories(join(frames), join(moves), np.array([len(episode) for episode in episodes]))
+
+
+def reshaped(episodes: Episodes, shaping: Shaping, from_original: bool = True) -> Episodes:
+    """Copies under another reward, worked out from the original one or laid over the present one."""
+    twins = [copy.copy(episode) for episode in episodes]
+    for twin in twins:
+        batch = trajectories_of([twin]).transitions()
+        twin.rewards, twin.terms = shaping.repay(batch) if from_original else shaping.apply(batch)
+        with_origin(twin, twin._origin.reshaped(shaping, from_original))
+    result = Episodes(twins, episodes.spec, episodes.name)
+    if episodes._sampled is None:
+        return result
+    return with_sampled(result, reshaped(episodes._sampled, shaping, from_original), episodes._stuck)
+
+
+def painter_of(episode: Episode) -> Painter | None:
+    return episode._painter

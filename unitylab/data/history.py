@@ -99,7 +99,7 @@ class History(Displayable):
 
     def plot(self, *columns: str) -> Any:
         """A matplotlib figure of the named columns, or of the usual ones."""
-        return views("figures").plot_history(self, columns)
+        return views("training.figures").plot_history(self, columns)
 
     def __repr__(self) -> str:
         if not self.records:

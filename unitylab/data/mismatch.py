@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
+from unitylab.data.errors import SpecMismatchError
+from unitylab.data.specs import ActionSpec, BehaviorSpec, ObservationSpec, fits
 from unitylab.data.text import counted
-
-if TYPE_CHECKING:
-    from unitylab.data.specs import ActionSpec, BehaviorSpec, ObservationSpec
 
 # Unity's names for a stacked sensor, and for the vector that CollectObservations fills.
 _STACKED = re.compile(r"StackingSensor_size([1-9]\d{0,5})_")
 _VECTOR = re.compile(r"VectorSensor_size\d+")
 
 Names = tuple[str, str]
+
+
+def require_fit(name: str, spec: BehaviorSpec, other_name: str, other: BehaviorSpec) -> None:
+    if not fits(spec, other):
+        raise SpecMismatchError(describe_mismatch(name, spec, other_name, other))
 
 
 def describe_mismatch(name: str, spec: BehaviorSpec, other_name: str, other: BehaviorSpec) -> str:

@@ -11,8 +11,7 @@ import numpy as np
 from unitylab._display import Displayable
 from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import Array
-from unitylab.data.errors import SpecMismatchError, UsageError, whole_number
-from unitylab.data.mismatch import describe_mismatch
+from unitylab.data.errors import UsageError, whole_number
 from unitylab.data.text import printable
 
 _MOST_LABELS = 8  # of each sensor or branch, in a line of text
@@ -208,8 +207,3 @@ def fits(first: BehaviorSpec, second: BehaviorSpec) -> bool:
     """Whether data made for one can stand in for the other. Names and labels may differ."""
     shapes = [[sensor.shape for sensor in spec.observation_specs] for spec in (first, second)]
     return shapes[0] == shapes[1] and first.action_spec == second.action_spec
-
-
-def require_fit(name: str, spec: BehaviorSpec, other_name: str, other: BehaviorSpec) -> None:
-    if not fits(spec, other):
-        raise SpecMismatchError(describe_mismatch(name, spec, other_name, other))

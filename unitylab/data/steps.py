@@ -229,11 +229,11 @@ class Steps(Displayable, ByBehavior[BehaviorSteps]):
 
     @property
     def decisions(self) -> DecisionSteps:
-        return self[behavior_key(self._entries, None)].decisions
+        return self[behavior_key(self, None)].decisions
 
     @property
     def terminals(self) -> TerminalSteps:
-        return self[behavior_key(self._entries, None)].terminals
+        return self[behavior_key(self, None)].terminals
 
     def __repr__(self) -> str:
         return "\n".join(f"{name}, {part!r}" for name, part in self.items()) or "Steps(no behaviours yet)"

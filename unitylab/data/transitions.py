@@ -60,10 +60,6 @@ class Transitions(Moves):
     def next_obs(self) -> Observations:
         return self.after.floats()
 
-    def _as_frames(self) -> Frames:
-        """The T + 1 frames of these T transitions, which must be one agent's and consecutive."""
-        return join([take(self.before, slice(1)), self.after])
-
     def moves(self) -> Moves:
         return Moves(*(getattr(self, name) for name in _MOVE_FIELDS))
 
@@ -113,3 +109,8 @@ class Trajectories:
 
     def __repr__(self) -> str:
         return f"Trajectories({counted(len(self), 'transition')} in {counted(len(self.lengths), 'run')})"
+
+
+def frames_along(run: Transitions) -> Frames:
+    """The T + 1 frames of T transitions, which must be one agent's and consecutive."""
+    return join([take(run.before, slice(1)), run.after])

@@ -1,1 +1,1 @@
-"""Judging rewards, runs and recordings from behaviour alone."""
+"""Questions about a game that are answered by playing it."""

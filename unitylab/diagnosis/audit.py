@@ -10,20 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from unitylab.analysis import incentives, term_checks
-from unitylab.analysis.findings import Report
-from unitylab.analysis.incentives import Task
-from unitylab.analysis.probes import DAWDLING, Probes
-from unitylab.data.episodes import Episode, Episodes, relabelled
+from unitylab.data.episodes import Episode, Episodes, relabelled, reshaped
 from unitylab.data.errors import UsageError, whole_number
+from unitylab.data.findings import Report
+from unitylab.data.mismatch import require_fit
 from unitylab.data.protocols import PolicyLike, Reshaping
 from unitylab.data.shaping import Shaping
-from unitylab.data.specs import require_fit
+from unitylab.diagnosis import incentives, term_checks
+from unitylab.diagnosis.incentives import Task
+from unitylab.diagnosis.probes import DAWDLING, Probes
 from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.policies import behavior_for, make_policy
 from unitylab.envs.rollout import rollout_under
 from unitylab.wire.demo import as_episodes
-from unitylab.wire.demo_actuators import resized_for
+from unitylab.wire.demo.actuators import resized_for
 
 LONGEST_EPISODE = 1000
 _FEWEST_EPISODES, _ENOUGH_EPISODES = 12, 200
@@ -100,14 +100,14 @@ class _Player:
         self._env, self._key, self._budget, self._train_mode = env, key, budget, train_mode
         self._stepper = stepper_of(env)
         self._own = next((signal.shaping for signal in signals if isinstance(signal, Reshaping)), Shaping())
-        self.agents = max(1, len(self._stepper.ledgers[key].agents()))
+        self.agents = max(1, len(self._stepper.trackers[key].agents()))
         self.horizon = max(10, min(LONGEST_EPISODE, budget // (3 * max(self.agents, _FEWEST_EPISODES))))
         self._moves_at_start = self._stepper.moves
 
     def play(self, policy: PolicyLike, episodes: int, **options: Any) -> Episodes:
         options = {"max_steps": self.horizon, "train_mode": self._train_mode, **options}
         played = rollout_under(None, self._env, policy, episodes, self._key, **options)
-        return played._reshaped(self._own, from_original=False) if self._own else played
+        return reshaped(played, self._own, from_original=False) if self._own else played
 
     def probe(self, reference: PolicyLike | None, usual_length: float) -> dict[str, Episodes]:
         """Rounds of all the probes, while another fits the budget and the time that a user will wait."""
@@ -142,7 +142,7 @@ class _Player:
                 "again with ul.play(env), or pass a policy."
             )
             return None
-        return _comparable(demos, self.horizon)._reshaped(shaping)._reshaped(self._own, from_original=False)
+        return reshaped(reshaped(_comparable(demos, self.horizon), shaping), self._own, from_original=False)
 
     def at_both_paces(self, policy: PolicyLike) -> tuple[Episodes, Episodes]:
         # A player cannot be reseeded, so there the two differ by chance too.

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from unitylab.analysis.findings import Finding, earned
 from unitylab.data.columns import Array, as_float
 from unitylab.data.episodes import Episode, Episodes
+from unitylab.data.findings import Finding, earned
 
 Played = Mapping[str, Episodes]
 

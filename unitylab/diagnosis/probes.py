@@ -23,7 +23,7 @@ _MOST_CONSTANTS = 12
 
 
 class Probes:
-    """A policy that deals each new episode to the next probe in turn, and remembers which got which.
+    """A policy that hands each new episode to the next probe in turn, and remembers which got which.
 
     With a `reference` policy, one probe follows it for a few steps and then idles. That finds rewards which
     pay for loitering near a goal, where no blind policy would get to.
@@ -47,14 +47,14 @@ class Probes:
         self.round = [probe for number in others for probe in ([0, number] if number % 2 else [number])]
         self._turns = itertools.cycle(self.round)
         self._probe, self._steps_to_follow = PerSlot(dtype=np.intp), PerSlot(dtype=np.intp)
-        self._dealt: defaultdict[int, deque[int]] = defaultdict(deque)  # by agent id
+        self._assigned: defaultdict[int, deque[int]] = defaultdict(deque)  # by agent id
 
     def __call__(self, decisions: DecisionSteps) -> ActionTuple:
         slots = decisions.slot
         for agent_id, slot in zip(
             decisions.agent_id[decisions.first].tolist(), slots[decisions.first], strict=True
         ):
-            self._deal(agent_id, slot[None])
+            self._assign(agent_id, slot[None])
         probes = self._probe[slots]
         actions = ActionTuple(self._fixed.continuous[probes], self._fixed.discrete[probes])
         idle = idle_actions(self._spec, decisions)
@@ -74,12 +74,12 @@ class Probes:
 
     def sort(self, episodes: Episodes) -> Iterator[tuple[str, Episode]]:
         """Each episode of a rollout that has just ended, with the name of the probe that played it."""
-        dealt, self._dealt = self._dealt, defaultdict(deque)
-        return ((self.names[dealt[episode.agent_id].popleft()], episode) for episode in episodes)
+        assigned, self._assigned = self._assigned, defaultdict(deque)
+        return ((self.names[assigned[episode.agent_id].popleft()], episode) for episode in episodes)
 
-    def _deal(self, agent_id: int, slot: np.ndarray) -> None:
+    def _assign(self, agent_id: int, slot: np.ndarray) -> None:
         probe = next(self._turns)
-        self._dealt[agent_id].append(probe)
+        self._assigned[agent_id].append(probe)
         self._probe[slot] = probe
         dawdles = self.names[probe] == DAWDLING
         self._steps_to_follow[slot] = int(self._rng.uniform(0.5, 0.95) * self._usual_length) if dawdles else 0

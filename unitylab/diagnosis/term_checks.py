@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from unitylab.analysis.endings import end_by_reaching
-from unitylab.analysis.findings import Finding, earned, standard_error
-from unitylab.analysis.payments import weights_paid
 from unitylab.data.episodes import Episodes
+from unitylab.data.findings import Finding, earned, standard_error
 from unitylab.data.protocols import Imitating
+from unitylab.data.statistics.endings import end_by_reaching
+from unitylab.data.statistics.payments import weights_paid
 from unitylab.data.text import counted
 
 _SWAMPED = 0.002  # of the range of returns

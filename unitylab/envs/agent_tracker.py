@@ -1,6 +1,6 @@
 """Turns one behaviour's asynchronous steps into per-agent transitions.
 
-Any subset of agents may report in a step. The ledger gives each agent a slot, keeps its last decision there,
+Any subset of agents may report in a step. The tracker gives each agent a slot, keeps its last decision there,
 and completes a transition when that agent next reports. Rollouts and trainers all read its transitions.
 """
 
@@ -42,7 +42,7 @@ class _SlotRows:
     step: Array = field(default_factory=partial(np.zeros, 0, np.int64))
     earned: Array = field(default_factory=partial(np.zeros, 0, np.float64))
     last_return: Array = field(default_factory=partial(np.zeros, 0, np.float64))
-    ended_at: Array = field(default_factory=partial(np.zeros, 0, np.int64))  # on the ledger's clock
+    ended_at: Array = field(default_factory=partial(np.zeros, 0, np.int64))  # on the tracker's clock
     ended_as: Array = field(default_factory=partial(np.zeros, 0, np.int8))
 
 
@@ -97,12 +97,12 @@ class Pay(NamedTuple):
     own: tuple[Array, Terms]  # without the group's reward, which decisions and terminals show apart
 
 
-class Ledger:
+class AgentTracker:
     def __init__(self, name: str, spec: BehaviorSpec) -> None:
         self.name, self.spec = name, spec
         self.episodes_started = 0  # also the serial number of the next one; it survives resets
-        self.nobody = DecisionSteps.empty(spec), TerminalSteps.empty(spec)
-        self.nobody[0].behavior = name
+        self.empty_batches = DecisionSteps.empty(spec), TerminalSteps.empty(spec)
+        self.empty_batches[0].behavior = name
         self.unearned = UnearnedRewards(name)
         self._options = sum(spec.action_spec.discrete_branches)
         self.term_names: dict[str, None] = {}  # that have been reported, in order
@@ -132,7 +132,7 @@ class Ledger:
         self._rows.status[self._deciding] = WAITING
 
     def record(self, decisions: DecisionSteps, terminals: TerminalSteps) -> BehaviorSteps:
-        """Book one step. Terminals go first, since one id can end an episode and start the next in a step."""
+        """Record one step. Terminals go first: one id can end an episode and start the next in a step."""
         self._clock += 1
         if len(self._slot_of) > len(self._deciding):
             self._drop_departed()
@@ -150,11 +150,11 @@ class Ledger:
             slots = ending.slots[ending.acted]
             self._rows.last_return[slots] = self._rows.earned[slots]
         else:
-            terminals = self.nobody[1]
+            terminals = self.empty_batches[1]
         if going:
             self._start_episodes(going.slots[decisions.first])
         else:  # with the spec's shapes, whatever those of the simulator's empty arrays
-            decisions, self._deciding, self._deciding_ids = self.nobody[0], _NOBODY, b""
+            decisions, self._deciding, self._deciding_ids = self.empty_batches[0], _NOBODY, b""
         return BehaviorSteps(decisions, terminals, transitions, *self._absent())
 
     def reshaped(self, batch: Transitions, shaping: Shaping) -> Pay:
@@ -312,7 +312,7 @@ class Ledger:
         self._rows = _SlotRows(**{name: grown(column, size) for name, column in vars(self._rows).items()})
 
     def _drop_departed(self) -> None:
-        """Stop listing ended agents that are not coming back, so that the ledger stays small."""
+        """Stop listing ended agents that are not coming back, so that the tracker stays small."""
         slots = self._occupied()
         ended = slots[self._rows.status[slots] >= FINISHED]
         ended = ended[np.argsort(self._rows.ended_at[ended], kind="stable")]

@@ -16,15 +16,16 @@ from unitylab.data.agents import Agents
 from unitylab.data.canvas import Canvas, Painter
 from unitylab.data.errors import NoAnswerError, SimulationError, UsageError, unknown_name, warn, whole_number
 from unitylab.data.labels import LabelDict, Labels
+from unitylab.data.mismatch import require_fit
 from unitylab.data.names import ByBehavior, behavior_key
 from unitylab.data.protocols import Policy
 from unitylab.data.samplers import Config
 from unitylab.data.shaping import RewardFunction, Shaping
-from unitylab.data.specs import BehaviorSpec, in_full, require_fit
+from unitylab.data.specs import BehaviorSpec, in_full
 from unitylab.data.steps import Steps
 from unitylab.data.text import counted
+from unitylab.envs.agent_tracker import AgentTracker, Report
 from unitylab.envs.jobs import Job, run
-from unitylab.envs.ledger import Ledger, Report
 from unitylab.envs.stepper import Stepper
 
 Self = TypeVar("Self", bound="Environment")
@@ -108,7 +109,7 @@ class Environment(Displayable, abc.ABC):
     @property
     def agents(self) -> Agents:
         """A record for every agent, whether or not it appears in the last step."""
-        return Agents([ledger.agents() for ledger in self._stepper.ledgers.values()])
+        return Agents([tracker.agents() for tracker in self._stepper.trackers.values()])
 
     @property
     def parameters(self) -> Config:
@@ -135,7 +136,7 @@ class Environment(Displayable, abc.ABC):
     def reward_terms(self) -> list[str]:
         """The names of the original reward's terms, in any behaviour."""
         return list(
-            dict.fromkeys(name for ledger in self._stepper.ledgers.values() for name in ledger.term_names)
+            dict.fromkeys(name for tracker in self._stepper.trackers.values() for name in tracker.term_names)
         )
 
     def set_labels(self, labels: LabelDict | None = None) -> None:
@@ -151,11 +152,11 @@ class Environment(Displayable, abc.ABC):
     def picture(self, agent_id: int | None = None, behavior: str | None = None) -> Canvas | None:
         """A drawing of one agent's surroundings, by default the first's, if the environment draws itself."""
         key = behavior_key(self._stepper.specs, behavior)
-        painter, ledger = self.painter(key), self._stepper.ledgers[key]
+        painter, tracker = self.painter(key), self._stepper.trackers[key]
         if painter is None:
             return None
-        ids = ledger.agents().agent_id.tolist()
-        frame = ledger.latest_frame(ids[0] if agent_id is None and ids else agent_id)
+        ids = tracker.agents().agent_id.tolist()
+        frame = tracker.latest_frame(ids[0] if agent_id is None and ids else agent_id)
         if frame is None:
             raise UsageError(f"{key} has no agent {agent_id}. See env.agents for those that it has.")
         return painter({name: column[0] for name, column in frame.snapshot.items()})
@@ -191,7 +192,7 @@ class Environment(Displayable, abc.ABC):
             require_fit(f"{name} until now", self._stepper.specs[name], f"{name} now", spec)
         else:
             self._stepper.specs[name] = spec = self._stepper.labelling.announce(name, spec)
-            self._stepper.ledgers[name] = Ledger(name, spec)
+            self._stepper.trackers[name] = AgentTracker(name, spec)
 
     @abc.abstractmethod
     def on_reset(self, seed: int | None) -> Report | None:

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
 
 from unitylab.data.errors import UsageError, warn
 from unitylab.data.labels import Labels
 from unitylab.data.specs import BehaviorSpec
-from unitylab.data.steps import name_sensors
-
-if TYPE_CHECKING:
-    from unitylab.envs.stepper import Stepper
+from unitylab.data.steps import Steps, name_sensors
+from unitylab.envs.agent_tracker import AgentTracker
 
 
 class Labelling:
-    def __init__(self, stepper: Stepper) -> None:
-        self._stepper = stepper
+    def __init__(
+        self, specs: dict[str, BehaviorSpec], trackers: dict[str, AgentTracker], latest: Callable[[], Steps]
+    ) -> None:
+        self._specs, self._trackers, self._latest = specs, trackers, latest  # the stepper's own
         self.labels: Labels | None = None  # laid over each behaviour as it appears
         self._announced: dict[str, BehaviorSpec] = {}  # as the simulator gave them
         self._checked_later = False
@@ -28,12 +27,12 @@ class Labelling:
         if labels is not None:
             labels.check_names(specs)
             specs = {key: labels.on(key, spec) for key, spec in specs.items()}
-        self.labels, stepper = labels, self._stepper
+        self.labels = labels
         for key, spec in specs.items():
-            stepper.specs[key] = stepper.ledgers[key].spec = spec
-            for rows in stepper.ledgers[key].nobody:
+            self._specs[key] = self._trackers[key].spec = spec
+            for rows in self._trackers[key].empty_batches:
                 name_sensors(rows, spec)
-        for key, part in stepper.steps.items():
+        for key, part in self._latest().items():
             for rows in part:
                 name_sensors(rows, specs[key])
         for key in labels.awaited(specs) if labels else ():

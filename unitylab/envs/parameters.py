@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from unitylab.data.errors import UsageError
 from unitylab.data.samplers import Config, Sampler
-
-if TYPE_CHECKING:
-    from unitylab.envs.environment import Environment
+from unitylab.envs.simulator import Simulator
 
 
 class Parameters:
     """A model's overrides lie on top of the user's choices, and lifting them brings those back."""
 
-    def __init__(self, env: Environment) -> None:
+    def __init__(self, env: Simulator) -> None:
         self._env = env
         self.chosen: dict[str, float | Sampler] = {}  # by the user
         self.chosen_at: dict[str, int] = {}  # with the stepper's count of moves

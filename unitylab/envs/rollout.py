@@ -16,12 +16,12 @@ from unitylab.data.origin import Mode, Origin, mode_in_words
 from unitylab.data.protocols import Conditioned, PolicyLike, PolicySource
 from unitylab.data.text import counted
 from unitylab.data.transitions import Transitions
+from unitylab.envs.agent_tracker import AgentTracker
 from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.jobs import Job, run
-from unitylab.envs.ledger import Ledger
-from unitylab.envs.onnx_policy import OnnxPolicy, never_samples
+from unitylab.envs.onnx.policy import OnnxPolicy, never_samples
 from unitylab.envs.policies import behavior_for, make_policy
-from unitylab.envs.tape import Tape
+from unitylab.envs.rollout_buffer import RolloutBuffer
 
 # Environment steps without a word from any awaited agent, after which those agents count as vanished.
 PATIENCE = 2000
@@ -79,7 +79,7 @@ def rollout_under(
         ):
             origin = Origin(mode).reshaped(stepper.shaping, from_original=True)
             yield from stepper.abandoning()  # episodes that an interrupted step starts are not ours
-            chosen = _ChosenEpisodes(stepper.ledgers[key], count, limit)
+            chosen = _ChosenEpisodes(stepper.trackers[key], count, limit)
             yield from stepper.resetting(seed=seed)
             while chosen.ended < count:
                 decisions = (yield from stepper.waiting_for_turn())[key].decisions
@@ -106,13 +106,13 @@ def _mode(policy: PolicyLike, deterministic: bool) -> Mode | None:
 class _ChosenEpisodes:
     """Records the episodes whose serial numbers fall in a window, and knows when all have ended."""
 
-    def __init__(self, ledger: Ledger, count: int, max_steps: int) -> None:
-        self._ledger, self._count, self._max_steps = ledger, count, max_steps
-        self._first = ledger.episodes_started
+    def __init__(self, tracker: AgentTracker, count: int, max_steps: int) -> None:
+        self._tracker, self._count, self._max_steps = tracker, count, max_steps
+        self._first = tracker.episodes_started
         # Both by serial number, counted from the first.
         self._moved: Array = np.zeros(count, bool)
         self._over: Array = np.zeros(count, bool)
-        self._tape = Tape()
+        self._buffer = RolloutBuffer()
         self._silence = 0
         self._anyone_moved = False  # since the last long silence
         self._vacancies = 0  # left by agents that vanished before their first move
@@ -136,7 +136,7 @@ class _ChosenEpisodes:
         if at_limit.any():
             batch = replace(batch, interrupted=batch.interrupted | at_limit)
             self._outran_limit = True
-        self._tape.add(batch)
+        self._buffer.add(batch)
         self._silence = 0
         self._moved[index] = True
         self._over[index] = batch.ended
@@ -144,7 +144,7 @@ class _ChosenEpisodes:
 
     def stuck(self) -> bool:
         """Whether the episodes still needed can start only after a reset."""
-        started = self._ledger.episodes_started - self._first
+        started = self._tracker.episodes_started - self._first
         if self._silence >= PATIENCE:
             self._give_up_on(started)
         elif not (self._outran_limit and self._over[:started].all()):
@@ -156,7 +156,7 @@ class _ChosenEpisodes:
         """End the episodes of vanished agents."""
         if not self._anyone_moved:
             raise SimulationError(
-                f"No agent of {self._ledger.name} has made a move in {PATIENCE:,} steps. "
+                f"No agent of {self._tracker.name} has made a move in {PATIENCE:,} steps. "
                 "Check that its agents are enabled and keep asking for decisions."
             )
         moved = self._moved[:started][~self._over[:started]]
@@ -174,12 +174,12 @@ class _ChosenEpisodes:
         self._vacancies -= len(chosen)
 
     def episodes(self, painter: Painter | None, origin: Origin) -> Episodes:
-        runs, _ = self._tape.unwind()
-        played = [with_origin(one, origin) for one in split_episodes(self._ledger.spec, runs, painter)]
+        runs, _ = self._buffer.drain()
+        played = [with_origin(one, origin) for one in split_episodes(self._tracker.spec, runs, painter)]
         vanished = [episode for episode in played if episode.outcome == "unfinished"]
         for episode in vanished:
             episode.interrupted = True
         if vanished:
             warn(f"The agent vanished midway in {counted(len(vanished), 'episode')}, counted as interrupted.")
         in_starting_order = np.argsort(runs.moves.episode[runs.starts])
-        return Episodes([played[index] for index in in_starting_order], name=self._ledger.name)
+        return Episodes([played[index] for index in in_starting_order], name=self._tracker.name)

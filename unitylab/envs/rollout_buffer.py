@@ -11,8 +11,8 @@ from unitylab.data.transitions import Moves, Trajectories, Transitions
 _LOOSE_FRAMES = 512  # gathered before they are moved to the store
 
 
-class Tape:
-    """Add each step's transitions as they come, then `unwind` them. Each observation is held once."""
+class RolloutBuffer:
+    """Add each step's transitions as they come, then `drain` them. Each observation is held once."""
 
     def __init__(self) -> None:
         self._episode = PerSlot(dtype=np.int64, fill=-1)  # that each slot's open trajectory belongs to
@@ -57,8 +57,8 @@ class Tape:
         """End every open trajectory: what comes next does not follow on from it."""
         self._episode.clear()
 
-    def unwind(self) -> tuple[Trajectories, dict[str, Array]]:
-        """All that was added, and its notes, leaving the tape empty. There must be something on it."""
+    def drain(self) -> tuple[Trajectories, dict[str, Array]]:
+        """All that was added, and its notes, leaving the buffer empty. There must be something in it."""
         owners = np.concatenate(self._owners)
         order = np.argsort(owners, kind="stable")
         moves = take(join(self._moves), order)

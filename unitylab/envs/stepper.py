@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -26,14 +26,12 @@ from unitylab.data.samplers import Config, checked_config
 from unitylab.data.shaping import Shaping
 from unitylab.data.specs import BehaviorSpec
 from unitylab.data.steps import DecisionSteps, Steps, TerminalSteps
+from unitylab.envs.agent_tracker import AgentTracker, Report
 from unitylab.envs.checks import check_report, checked_actions, complete_terms
 from unitylab.envs.jobs import Job
 from unitylab.envs.labelling import Labelling
-from unitylab.envs.ledger import Ledger, Report
 from unitylab.envs.parameters import Parameters
-
-if TYPE_CHECKING:
-    from unitylab.envs.environment import Environment
+from unitylab.envs.simulator import Simulator
 
 POLL_SECONDS = 0.01  # short enough for a background task to stay responsive
 
@@ -41,20 +39,20 @@ POLL_SECONDS = 0.01  # short enough for a background task to stay responsive
 class Stepper:
     """The working parts of an `Environment`, shared with rollouts, trainers and views."""
 
-    def __init__(self, env: Environment, seed: int) -> None:
+    def __init__(self, env: Simulator, seed: int) -> None:
         self.env = env
         self.specs: dict[str, BehaviorSpec] = {}
-        self.ledgers: dict[str, Ledger] = {}
-        self.labelling = Labelling(self)
+        self.trackers: dict[str, AgentTracker] = {}
+        self.labelling = Labelling(self.specs, self.trackers, lambda: self.steps)
         self.steps = Steps({})
         self.moves = 0  # steps and resets ever sent: a driver compares it to notice that another one came by
         self.steps_since_reset = 0
         self.rng = np.random.default_rng(seed)  # for policies that were given no seed
         self.train_mode = True
         self.closed = False
-        self.awaiting = False  # a step or reset was sent, and its report has not been booked
+        self.awaiting = False  # a step or reset was sent, and its report has not been recorded
         self.stop_task: Callable[[str], None] | None = None  # set by a background task while it drives
-        self.successor: Callable[[], Environment | None] = lambda: None  # opened later from the same source
+        self.successor: Callable[[], Any] = lambda: None  # the environment opened later from the same source
         self.hands_over = False  # whether models move on to the successor by themselves
         self.unattended = False  # while training: a simulator that can recover by itself should do so
         self.check_actions = checked_actions  # ML-Agents' scripts are held to looser rules
@@ -132,8 +130,8 @@ class Stepper:
             self.set_train_mode(train_mode)
         if seed is not None:
             self.rng = np.random.default_rng(seed)
-        for ledger in self.ledgers.values():
-            ledger.clear()
+        for tracker in self.trackers.values():
+            tracker.clear()
         self.steps_since_reset = 0
         self.parameters.accept_open_episodes()
         self._send(lambda: self.env.on_reset(seed))
@@ -167,7 +165,7 @@ class Stepper:
 
         def act() -> Report | None:
             for key, answer in checked.items():
-                self.ledgers[key].answer(answer)
+                self.trackers[key].answer(answer)
             return self.env.on_step(checked)
 
         self.steps_since_reset += 1
@@ -214,27 +212,27 @@ class Stepper:
         try:
             report = call()
             if report is not None:
-                self.steps, self.awaiting = self._book(report), False
+                self.steps, self.awaiting = self._record(report), False
         except NoAnswerError:
             self._overdue = True
             raise
         except BaseException as error:
-            # The simulator and the books may now disagree, and only a reset brings them together.
+            # The simulator and the trackers may now disagree, and only a reset brings them together.
             self.awaiting, self._unusable = False, f"its last step failed with {error!r}"
             raise
         if report is not None and self.shaping:
             self._reshape()
         if report is not None and self.warns_of_unearned:
-            for ledger in self.ledgers.values():  # last, since a warning can be made an error
-                if notice := ledger.unearned.take_notice():
+            for tracker in self.trackers.values():  # last, since a warning can be made an error
+                if notice := tracker.unearned.take_notice():
                     warn(notice)
 
     def _reshape(self) -> None:
-        """After the booking, so that a reward function that fails leaves the environment in good order."""
+        """After the step is recorded, so that a failing reward function leaves everything in good order."""
         parts = {key: part for key, part in self.steps.items() if part.transitions}
         try:
             shaped = {
-                key: self.ledgers[key].reshaped(part.transitions, self.shaping)
+                key: self.trackers[key].reshaped(part.transitions, self.shaping)
                 for key, part in parts.items()
                 if part.transitions
             }
@@ -244,9 +242,9 @@ class Stepper:
             )
             raise RewardError(f"{error} {remedy}") from error.__cause__
         for key, pay in shaped.items():
-            self.ledgers[key].repay(parts[key], pay)
+            self.trackers[key].repay(parts[key], pay)
 
-    def _book(self, report: Report) -> Steps:
+    def _record(self, report: Report) -> Steps:
         if not isinstance(report, Mapping):
             raise _malformed(report)
         for key, batches in report.items():
@@ -260,7 +258,12 @@ class Stepper:
                             complete_terms(self.specs[key], batch)
                 case _:
                     raise _malformed(report)
-        return Steps({key: book.record(*report.get(key, book.nobody)) for key, book in self.ledgers.items()})
+        return Steps(
+            {
+                key: tracker.record(*report.get(key, tracker.empty_batches))
+                for key, tracker in self.trackers.items()
+            }
+        )
 
 
 def _malformed(report: object) -> SimulationError:

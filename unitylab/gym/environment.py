@@ -15,8 +15,8 @@ from unitylab.data.errors import SimulationError, UsageError, whole_number
 from unitylab.data.labels import Labels
 from unitylab.data.specs import BehaviorSpec, split_branches
 from unitylab.data.steps import DecisionSteps, TerminalSteps
-from unitylab.envs.environment import Environment
-from unitylab.envs.ledger import Report
+from unitylab.envs.agent_tracker import Report
+from unitylab.envs.environment import Environment, stepper_of
 from unitylab.gym.pictures import Camera, Script, checksums
 from unitylab.gym.tasks import actions_of, make_task, sensors_of
 
@@ -51,7 +51,7 @@ class GymEnvironment(Environment):
             spec = BehaviorSpec(sensors, self._actions)
             self._nobody_ended = TerminalSteps.empty(spec)
             self.add_behavior(self._key, spec)
-            self._stepper.labelling.replace(labels)
+            stepper_of(self).labelling.replace(labels)
             self.reset()
             on_failure.pop_all()
 

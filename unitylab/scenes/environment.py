@@ -19,8 +19,8 @@ from unitylab.data.protocols import Policy
 from unitylab.data.samplers import Config, Gaussian, MultiRange, Sampler, Uniform
 from unitylab.data.specs import BehaviorSpec
 from unitylab.data.steps import DecisionSteps, TerminalSteps
+from unitylab.envs.agent_tracker import Report
 from unitylab.envs.environment import Environment
-from unitylab.envs.ledger import Report
 from unitylab.scenes.scene import Scene
 
 MOST_AGENTS = 100_000

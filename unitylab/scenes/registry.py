@@ -22,4 +22,4 @@ def scene_named(name: str) -> type[Scene]:
     if name not in SCENES:
         raise unknown_name("scene", name, SCENES)
     module, _, class_name = SCENES[name].rpartition(".")
-    return getattr(importlib.import_module(f"unitylab.scenes.{module}"), class_name)
+    return getattr(importlib.import_module(f"unitylab.scenes.twins.{module}"), class_name)

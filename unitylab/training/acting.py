@@ -8,7 +8,7 @@ from torch import nn
 from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import Array, PerSlot
 from unitylab.data.steps import DecisionSteps
-from unitylab.envs.ledger import frames_of
+from unitylab.envs.agent_tracker import frames_of
 from unitylab.training.chances import chances_of
 from unitylab.training.networks.actor import Actor
 from unitylab.training.networks.body import Body

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from torch import nn
 
 from unitylab.data.errors import UsageError, warn
-from unitylab.data.specs import require_fit
+from unitylab.data.mismatch import require_fit
 from unitylab.training.learner import Learner
 from unitylab.training.model import Model
 from unitylab.training.rewards.unit import RewardUnit

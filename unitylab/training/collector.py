@@ -8,16 +8,16 @@ from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import Latest, PerSlot, take
 from unitylab.data.steps import DecisionSteps
 from unitylab.data.transitions import Transitions
-from unitylab.envs.tape import Tape
+from unitylab.envs.rollout_buffer import RolloutBuffer
 from unitylab.training.acting import ActorPolicy, Notes
 
 
 class Collector:
-    """Acts, and puts each transition on a tape beside the notes made when its action was chosen."""
+    """Acts, and puts each transition on a buffer beside the notes made when its action was chosen."""
 
     def __init__(self, policy: ActorPolicy) -> None:
         self.policy = policy
-        self.tape = Tape()
+        self.buffer = RolloutBuffer()
         self._notes = Latest[Notes]()
         self._ours = PerSlot(dtype=bool)  # whether the slot's open decision was made here
 
@@ -35,11 +35,11 @@ class Collector:
             if not ours.any():
                 return None
             batch = take(batch, ours)
-        self.tape.add(batch, self._notes.take(batch.slot))
+        self.buffer.add(batch, self._notes.take(batch.slot))
         return batch
 
     def mind_the_gap(self) -> None:
         """Something else moved the environment, so nothing that is open may be continued."""
-        self.tape.cut()
+        self.buffer.cut()
         self._ours.clear()
         self.policy.forget()

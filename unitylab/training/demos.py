@@ -8,11 +8,12 @@ import numpy as np
 
 from unitylab.data.episodes import Episodes, trajectories_of
 from unitylab.data.errors import warn
+from unitylab.data.mismatch import require_fit
 from unitylab.data.names import bare_name
-from unitylab.data.specs import BehaviorSpec, fits, require_fit
+from unitylab.data.specs import BehaviorSpec, fits
 from unitylab.data.transitions import Trajectories
 from unitylab.envs.environment import Environment, stepper_of
-from unitylab.wire.demo_actuators import resized_for
+from unitylab.wire.demo.actuators import resized_for
 
 Demos = Episodes | str | os.PathLike[str]
 

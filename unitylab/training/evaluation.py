@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from unitylab.analysis.loops import stuck_in_loops
 from unitylab.data.episodes import Episodes, with_sampled
 from unitylab.data.protocols import PolicySource
+from unitylab.data.statistics.loops import stuck_in_loops
 from unitylab.envs.environment import Environment
 from unitylab.envs.rollout import rollout
 

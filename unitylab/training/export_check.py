@@ -9,7 +9,7 @@ import torch
 
 from unitylab.data.columns import Array
 from unitylab.data.errors import UnityLabError, UsageError, warn
-from unitylab.envs.onnx_session import start_session
+from unitylab.envs.onnx.session import start_session
 from unitylab.training.export_graph import Brain
 
 # Those in the models that ML-Agents ships, and three more that Barracuda's manual lists.

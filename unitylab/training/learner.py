@@ -48,7 +48,7 @@ from unitylab.training.tensors import seeded
 
 
 class Learner(Model, abc.ABC):
-    """The loop in `training.loop` fills `collector.tape`, and a subclass learns from it."""
+    """The loop in `training.loop` fills `collector.buffer`, and a subclass learns from it."""
 
     def __init__(
         self,
@@ -143,7 +143,7 @@ class Learner(Model, abc.ABC):
         if not has_background():
             raise UsageError("start() trains in the background of a notebook. Here, use model.train(steps).")
         job = functools.partial(training, [self], steps, train_mode)
-        return views("training").TrainingRun(self.history, stepper_of(self._current_env()), job)
+        return views("training.live").TrainingRun(self.history, stepper_of(self._current_env()), job)
 
     def summary(self) -> Summary:
         summary = super().summary()
@@ -191,7 +191,7 @@ class Learner(Model, abc.ABC):
 
     def _size_up_env(self) -> None:
         stepper = stepper_of(self.env)
-        self._agents = len(stepper.ledgers[self.behavior].agents())
+        self._agents = len(stepper.trackers[self.behavior].agents())
         self._scoreboard.step_limit = stepper.env.step_limit_of(self.behavior)
 
     def _act(self, stepper: Stepper, decisions: DecisionSteps) -> ActionTuple:
@@ -204,7 +204,7 @@ class Learner(Model, abc.ABC):
         """Take in a step's outcome, and return the part of it that is to be learned from."""
         self._left_at = (stepper, stepper.moves)
         if not recording:
-            self._collector.tape.cut()
+            self._collector.buffer.cut()
             self._scoreboard.mind_the_gap()
             return None
         self._scoreboard.hear(stepper.stats)
@@ -313,7 +313,7 @@ class Learner(Model, abc.ABC):
         watch, own = self._reward_watch, self.rewards.shapings()
         if watch.is_current(stepper, own):
             return
-        holds_experience = bool(self._collector.tape) or self._is_due()
+        holds_experience = bool(self._collector.buffer) or self._is_due()
         if change := watch.follow(stepper, own, self.history, holds_experience):
             self._mark("reward", change)
             self._on_new_reward()

@@ -205,7 +205,7 @@ def _advancing_lessons(
         judged = by_behavior[behavior_key(by_behavior, lesson.behavior or owner.behavior)]
         if curriculum._is_passed(parameter, judged.behavior, judged._progress):
             curriculum._advance(
-                parameter, {key: book.episodes_started for key, book in stepper.ledgers.items()}
+                parameter, {key: book.episodes_started for key, book in stepper.trackers.items()}
             )
             for model in models:
                 model._mark("lesson", curriculum.describe(parameter))

@@ -18,11 +18,12 @@ from unitylab.data.episodes import Episodes
 from unitylab.data.errors import UsageError, warn, whole_number
 from unitylab.data.frames import Frames
 from unitylab.data.history import History, Mark, agreement_in_words
+from unitylab.data.mismatch import require_fit
 from unitylab.data.names import bare_name, behavior_key
 from unitylab.data.opinions import Opinions
 from unitylab.data.plain import as_decisions
 from unitylab.data.protocols import Policy
-from unitylab.data.specs import BehaviorSpec, fits, require_fit
+from unitylab.data.specs import BehaviorSpec, fits
 from unitylab.data.summary import Summarised, Summary
 from unitylab.data.transitions import Transitions
 from unitylab.envs.environment import Environment, stepper_of
@@ -123,7 +124,7 @@ class Model(Summarised):
         env = self._current_env()
         stepper_of(env).require_open()
         policy = self.as_policy(self.spec, deterministic=deterministic, seed=0)
-        return views("watch").Watch(env, self.behavior, policy, seconds, self.conditions_in(env))
+        return views("play.watch").Watch(env, self.behavior, policy, seconds, self.conditions_in(env))
 
     def configure(self, **hyperparameters: Any) -> None:
         """Change hyperparameters between cells. The weights are kept."""

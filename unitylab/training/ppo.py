@@ -104,7 +104,7 @@ class PPO(Learner):
     def _steps_until_update(self) -> int:
         if self._batch or self._unwound:
             return 0
-        return self.hyperparameters.buffer_size - len(self._collector.tape)
+        return self.hyperparameters.buffer_size - len(self._collector.buffer)
 
     def _collecting(self, train_mode: bool | None) -> Job[None]:
         with driving([self], train_mode) as stepper:
@@ -136,7 +136,7 @@ class PPO(Learner):
 
     def _prepare_batch(self) -> Batch:
         # Held until the batch is made, so that a reward function that raises costs no experience.
-        runs, notes = self._unwound = self._unwound or self._collector.tape.unwind()
+        runs, notes = self._unwound = self._unwound or self._collector.buffer.drain()
         runs, notes = self._unwound = self._reward_watch.repaid(runs), notes
         rewards = self.rewards.earned(runs)
         self._unwound = None

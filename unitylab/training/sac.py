@@ -97,7 +97,7 @@ class SAC(Learner):
         settings = self.hyperparameters
         enough = max(_LEAST_STEPS_PER_UPDATE, settings.steps_per_update, self._steps_per_agent * self._agents)
         return max(
-            max(math.ceil(enough), self._refill) - len(self._collector.tape),
+            max(math.ceil(enough), self._refill) - len(self._collector.buffer),
             settings.buffer_init_steps - self.steps,
         )
 
@@ -125,7 +125,7 @@ class SAC(Learner):
 
     def _store_experience(self) -> None:
         settings = self.hyperparameters
-        runs, notes = self._collector.tape.unwind()
+        runs, notes = self._collector.buffer.drain()
         runs = self._reward_watch.repaid(runs)
         self.actor.senses.update([torch.from_numpy(sensor) for sensor in runs.frames.sensors])
         memories = {name: values for name, values in notes.items() if name.endswith("memory")}

@@ -14,13 +14,13 @@ from unitylab.data.columns import join, take
 from unitylab.data.errors import SimulationError, warn
 from unitylab.data.history import Stat
 from unitylab.data.samplers import Config
-from unitylab.envs.environment import Environment
-from unitylab.envs.ledger import Report
+from unitylab.envs.agent_tracker import Report
+from unitylab.envs.environment import Environment, stepper_of
 from unitylab.unity.cameras import CameraWatch
 from unitylab.unity.launcher import Launcher
 from unitylab.unity.link import Link, PlayerExitedError
-from unitylab.unity.mail import Mail
 from unitylab.unity.options import PlayerOptions
+from unitylab.unity.side_channel_messages import SideChannelMessages
 from unitylab.unity.translation import Translator, reply, split_late_endings, to_steps
 from unitylab.wire.errors import WireError
 from unitylab.wire.handshake import RESET, STEP
@@ -39,13 +39,13 @@ class UnityEnvironment(Environment):
             options.name or (launcher.executable.stem if launcher else "Editor"), seed=options.seed
         )
         self._launcher, self._options = launcher, options
-        self._mail = Mail(options)
+        self.messages = SideChannelMessages(options)
         self._cameras = CameraWatch(headless=launcher is not None and launcher.graphics == "none")
-        self._links = [
+        self.links = [
             Link(index, launcher, options, functools.partial(self._first_reply, index))
             for index in range(options.players)
         ]
-        self._translators = [
+        self.translators = [
             Translator(index, options.players, options.pixel_order) for index in range(options.players)
         ]
         self._outputs: dict[int, Message] = {}  # of this step, by player, until they are reported
@@ -61,28 +61,28 @@ class UnityEnvironment(Environment):
     @property
     def parameters(self) -> Config:
         """Those set from here. A player cannot be asked which ones it reads."""
-        still_in_editor = {} if self._launcher else self._mail.withdrawn(0)
-        return {**still_in_editor, **self._mail.parameters}
+        still_in_editor = {} if self._launcher else self.messages.withdrawn(0)
+        return {**still_in_editor, **self.messages.parameters}
 
     @property
     def logs(self) -> list[Path]:
         """Each player's log file. They are kept after the players exit."""
-        return [link.process.log for link in self._links if link.process]
+        return [link.process.log for link in self.links if link.process]
 
     def is_alive(self) -> bool:
         """False once it is closed, or one of its players has died or stopped answering."""
-        return not self.closed and not any(link.lost for link in self._links)
+        return not self.closed and not any(link.lost for link in self.links)
 
     def on_parameters(self, config: Config) -> None:
-        self._mail.set_parameters(config)
+        self.messages.set_parameters(config)
 
     def on_unset(self, name: str) -> bool:
         """A build is launched again at the next reset. The Editor keeps the value until Play is stopped."""
-        del self._mail.parameters[name]
-        return self._launcher is not None or name not in self._mail.withdrawn(0)
+        del self.messages.parameters[name]
+        return self._launcher is not None or name not in self.messages.withdrawn(0)
 
     def on_train_mode(self, train_mode: bool) -> None:
-        self._mail.train_mode = train_mode
+        self.messages.train_mode = train_mode
 
     def on_reset(self, seed: int | None) -> None:
         if seed is not None:
@@ -100,7 +100,7 @@ class UnityEnvironment(Environment):
             self._players_ahead = False
             return
         rows_sent = dict.fromkeys(actions, 0)
-        for link, translator in zip(self._links, self._translators, strict=True):
+        for link, translator in zip(self.links, self.translators, strict=True):
             own = {}
             for key, count in translator.deciding.items():
                 if count:
@@ -108,13 +108,13 @@ class UnityEnvironment(Environment):
                     chosen = actions[key] if count == len(actions[key]) else take(actions[key], rows)
                     own[key] = translator.as_declared(key, chosen)
                     rows_sent[key] += count
-            link.send(reply(STEP, own, self._mail.outgoing(link.index)))
+            link.send(reply(STEP, own, self.messages.outgoing(link.index)))
 
     def on_wait(self, seconds: float) -> Report | None:
         if self._reset_is_due:
             self._reset_once_heard(seconds)
             return None
-        for link in self._links:
+        for link in self.links:
             if link.index not in self._outputs:
                 try:
                     if not self._listen(link, seconds):
@@ -123,7 +123,7 @@ class UnityEnvironment(Environment):
                     if self._late_endings:  # the next step meets the error again
                         return self._report_late_endings()
                     self._restart(link, error)
-        if len(self._outputs) == len(self._links):
+        if len(self._outputs) == len(self.links):
             return self._report()
         if self._late_endings and time.monotonic() - self._stepped_at > _LATE_SECONDS:
             return self._report_late_endings()
@@ -134,12 +134,12 @@ class UnityEnvironment(Environment):
             if self._launcher:
                 closing.callback(self._launcher.close)
             deadline = time.monotonic() + _QUIT_SECONDS
-            for link in self._links:
+            for link in self.links:
                 link.say_goodbye()
                 closing.callback(link.close, deadline)
 
     def _send_reset(self) -> None:
-        for link in self._links:
+        for link in self.links:
             if link.port and not (link.our_turn or link.exit_reported):  # its answer may have come by now
                 try:
                     self._listen(link, 0)
@@ -149,19 +149,19 @@ class UnityEnvironment(Environment):
         while self._outputs:  # the reset drops these agents' records, but not the messages beside them
             unreported = self._outputs.pop(min(self._outputs))
             with contextlib.suppress(WireError):  # a reset is the remedy for a step gone wrong
-                self._late_stats += self._mail.deliver(unreported.rl_output.side_channel)
-        for link in self._links:
-            if self._launcher and self._mail.withdrawn(link.index):
+                self._late_stats += self.messages.deliver(unreported.rl_output.side_channel)
+        for link in self.links:
+            if self._launcher and self.messages.withdrawn(link.index):
                 link.close(time.monotonic() + _QUIT_SECONDS)
                 link.start()
             elif link.our_turn:
-                link.send(reply(RESET, {}, self._mail.outgoing(link.index)))
+                link.send(reply(RESET, {}, self.messages.outgoing(link.index)))
             elif self._launcher or not link.port:
                 link.start()
 
     def _reset_once_heard(self, seconds: float) -> None:
         try:
-            if not all(link.index in self._outputs or self._listen(link, seconds) for link in self._links):
+            if not all(link.index in self._outputs or self._listen(link, seconds) for link in self.links):
                 return
         except SimulationError as error:
             if self._launcher:
@@ -172,33 +172,31 @@ class UnityEnvironment(Environment):
     def _listen(self, link: Link, seconds: float) -> bool:
         output = link.receive(seconds)
         if output is not None:
-            self._translators[link.index].note_behaviors(output)
+            self.translators[link.index].note_behaviors(output)
             self._outputs[link.index] = output
         return output is not None
 
     def _first_reply(self, player: int) -> bytes:
         """Meet a player that has just joined. If it replaces one, the old one's agents are gone."""
-        self._translators[player] = translator = Translator(
-            player, len(self._links), self._options.pixel_order
-        )
+        self.translators[player] = translator = Translator(player, len(self.links), self._options.pixel_order)
         lost = 0
-        for ledger in self._stepper.ledgers.values():
-            ids = ledger.agents().agent_id
-            ledger.forget(ids[translator.owns(ids)].tolist())
+        for tracker in stepper_of(self).trackers.values():
+            ids = tracker.agents().agent_id
+            tracker.forget(ids[translator.owns(ids)].tolist())
             lost += len(ids)
         if lost and not self._launcher:
             warn("The Editor is playing again. The episodes that were open when it stopped are dropped.")
-        self._mail.start_over(player)
-        return reply(RESET, {}, self._mail.outgoing(player))
+        self.messages.start_over(player)
+        return reply(RESET, {}, self.messages.outgoing(player))
 
     def _restart(self, link: Link, error: PlayerExitedError) -> None:
-        if not self._stepper.unattended:
+        if not stepper_of(self).unattended:
             remedy = "\nenv.reset() launches it again." if link.joins else ""
             raise PlayerExitedError(f"{error}{remedy}") from None
         if not self._restarts_left:
             raise PlayerExitedError(f"Giving up after {self._options.restarts} restarts. {error}") from None
         self._restarts_left -= 1
-        link.seed = (link.seed + len(self._links)) % 2**31  # or it might replay its way into the same crash
+        link.seed = (link.seed + len(self.links)) % 2**31  # or it might replay its way into the same crash
         warn(
             f"Restarting a player that crashed, which loses only its open episodes ({self._restarts_left} "
             f"restarts left). {error}"
@@ -206,7 +204,7 @@ class UnityEnvironment(Environment):
         link.start()
 
     def _reseed(self, seed: int) -> None:
-        self._mail.reseed(seed)
+        self.messages.reseed(seed)
         if not self._warned_of_seed:
             self._warned_of_seed = True
             warn(
@@ -217,43 +215,43 @@ class UnityEnvironment(Environment):
     def _report(self) -> Report:
         parts = defaultdict(list, {key: [endings] for key, endings in self._late_endings.items()})
         self._late_endings = {}
-        self._stepper.stats, self._late_stats = self._late_stats, []
-        for link, translator in zip(self._links, self._translators, strict=True):
+        stepper_of(self).stats, self._late_stats = self._late_stats, []
+        for link, translator in zip(self.links, self.translators, strict=True):
             output = self._outputs.pop(link.index)
             try:
-                self._stepper.stats += self._mail.deliver(output.rl_output.side_channel)
+                stepper_of(self).stats += self.messages.deliver(output.rl_output.side_channel)
                 found = translator.read(output, link.package_version)
             except WireError as error:
                 raise SimulationError(
-                    f"{link.title} sent something unusable at step {self._stepper.steps_since_reset}: "
+                    f"{link.title} sent something unusable at step {stepper_of(self).steps_since_reset}: "
                     f"{error}. Mend that in the game; env.reset() starts afresh."
                 ) from error
             for key, records in found.items():
-                if translator.specs[key] is not self._stepper.specs.get(key):
+                if translator.specs[key] is not stepper_of(self).specs.get(key):
                     self.add_behavior(key, translator.specs[key])
-                    translator.specs[key] = self._stepper.specs[key]  # it fits, so this is asked only once
+                    translator.specs[key] = stepper_of(self).specs[key]  # it fits, so this is asked only once
                 self._cameras.look(key, translator.specs[key], records.frames.sensors)
                 parts[key].append(records)
         now = {}
         for key, pieces in parts.items():
-            now[key], late = self._split(pieces[0] if len(pieces) == 1 else join(pieces))
+            now[key], late = self.split_records(pieces[0] if len(pieces) == 1 else join(pieces))
             if late:
                 self._late_endings[key] = late
         return self._as_report(now)
 
-    def _split(self, records: Records) -> tuple[Records, Records | None]:
+    def split_records(self, records: Records) -> tuple[Records, Records | None]:
         """Those for this step, and any for the next."""
         return split_late_endings(records)
 
     def _report_late_endings(self) -> Report:
         """In a step of their own, since the next message may never come."""
         endings, self._late_endings, self._players_ahead = self._late_endings, {}, True
-        self._stepper.stats = []
+        stepper_of(self).stats = []
         return self._as_report(endings)
 
     def _as_report(self, found: Mapping[str, Records]) -> Report:
         report = {}
         for key, records in found.items():
-            ledger = self._stepper.ledgers[key]
-            report[key] = to_steps(records, ledger.spec.action_spec, ledger.nobody[1])
+            tracker = stepper_of(self).trackers[key]
+            report[key] = to_steps(records, tracker.spec.action_spec, tracker.empty_batches[1])
         return report

@@ -16,13 +16,13 @@ from unitylab.wire import channels
 from unitylab.wire.side_channels import MAX_OUTGOING_BYTES, IncomingMessage, join_frames, split_frames
 
 
-class Mail:
+class SideChannelMessages:
     """Each player is sent only what has changed since its last reply; a new player gets all the settings."""
 
     def __init__(self, options: PlayerOptions) -> None:
         self._options = options
         self._channels = {channel.channel_id: channel for channel in options.side_channels}
-        self._strangers: set[uuid.UUID] = set()
+        self._unknown_channels: set[uuid.UUID] = set()
         self.train_mode: bool | None = True  # None leaves the engine's settings alone
         self.parameters: dict[str, float | Sampler] = {}
         self._seed = options.seed
@@ -102,8 +102,8 @@ class Mail:
                 stats.append(channels.read_stat(body))
             if channel in self._channels:
                 self._channels[channel].on_message_received(IncomingMessage(body))
-            elif channel != channels.STATS and channel not in self._strangers:
-                self._strangers.add(channel)
+            elif channel != channels.STATS and channel not in self._unknown_channels:
+                self._unknown_channels.add(channel)
                 warn(
                     f"The game sends messages on the side channel {channel}, which nothing here reads. "
                     "To receive them, pass ul.open a ul.SideChannel with that id in side_channels=."

@@ -13,10 +13,10 @@ from unitylab.data.opinions import Opinionated
 from unitylab.data.protocols import PolicyLike, PolicySource
 from unitylab.data.specs import BehaviorSpec
 from unitylab.envs.environment import Environment
-from unitylab.views.inspector import Condition, Inspector
-from unitylab.views.pilot import Pilot
-from unitylab.views.replay import Reel, Replay
-from unitylab.views.training import HistoryView
+from unitylab.views.inspector.controller import Controller
+from unitylab.views.inspector.live import Condition, Inspector
+from unitylab.views.inspector.replay import EpisodeViewer, Replay
+from unitylab.views.training.live import HistoryView
 
 
 def inspect(
@@ -34,7 +34,7 @@ def inspect(
     """
     subject, own = env_or_episodes, Labels(labels)
     if isinstance(subject, Environment):
-        return Inspector(Pilot(subject, "random" if policy is None else policy), own, until)
+        return Inspector(Controller(subject, "random" if policy is None else policy), own, until)
     if until is not None:
         raise UsageError(
             "A breakpoint needs a live environment. To search recordings, use episodes.filter(fn)."
@@ -57,7 +57,7 @@ def inspect(
     if policy is not None:
         policy.as_policy(episodes.spec, deterministic=True, seed=0)  # raises if it does not fit
     return Replay(
-        episodes.name, Reel(episodes, _described(episodes.spec, policy, own, episodes.name), policy)
+        episodes.name, EpisodeViewer(episodes, _described(episodes.spec, policy, own, episodes.name), policy)
     )
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import unitylab as ul
-from unitylab.analysis.endings import end_by_reaching
+from unitylab.data.statistics.endings import end_by_reaching
 
 SPEC = ul.BehaviorSpec([ul.ObservationSpec((1,))], ul.ActionSpec(1))
 

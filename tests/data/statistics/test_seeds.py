@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import unitylab as ul
-from unitylab.analysis.seeds import band_of
 from unitylab.data.history import History
+from unitylab.data.statistics.seeds import band_of
 from unitylab.experiments.sweep.results import Run, Sweep, labels_of
-from unitylab.views.sketch import Sketch
+from unitylab.views.toolkit.sketch import Sketch
 
 
 def history(points):

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import unitylab as ul
-from tests.experiments.test_config import FULL, PARSE
-from tests.experiments.test_odd_sections import USERS
-from tests.experiments.test_old_layouts import CURRICULUM, FLAT
+from tests.experiments.config.test_config import FULL, PARSE
+from tests.experiments.config.test_odd_sections import USERS
+from tests.experiments.config.test_old_layouts import CURRICULUM, FLAT
 from tests.support.peer import peer, run_in_peer  # noqa: F401
 from unitylab.cli.main import main
 

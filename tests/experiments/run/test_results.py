@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import unitylab as ul
-from unitylab.experiments.results import RunFolder, folder_name
+from unitylab.experiments.run.results import RunFolder, folder_name
 
 NAMES = st.text(max_size=16) | st.text("./\\%2EF: ", max_size=6)
 

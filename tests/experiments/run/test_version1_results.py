@@ -21,7 +21,7 @@ from tests.support.players import Build
 from tests.support.training import same_weights, weights
 from unitylab.cli.main import main
 
-FOLDER = Path(__file__).parent / "version1/results"
+FOLDER = Path(__file__).parents[1] / "version1/results"
 GAMES = {
     "camera": {"camera": {"shape": [1, 20, 20]}},
     "imitation": {"continuous": 1, "branches": [2]},

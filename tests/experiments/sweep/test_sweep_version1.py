@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import unitylab as ul
-from tests.experiments.test_sweep import cell, files_in, returns, statuses
+from tests.experiments.sweep.test_sweep import cell, files_in, returns, statuses
 from tests.experiments.version1 import program
 
 SWEEPS = Path(program.__file__).with_name("sweeps")

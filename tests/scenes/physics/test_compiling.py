@@ -4,7 +4,7 @@ import sys
 import pytest
 
 MODULE = """
-from unitylab.scenes.compiling import compiled, part
+from unitylab.scenes.physics.compiling import compiled, part
 
 @part
 def half(x):

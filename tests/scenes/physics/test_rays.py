@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import unitylab as ul
-from unitylab.scenes.rays import LENGTH, look, ray_sensor, sweep
+from unitylab.scenes.physics.rays import LENGTH, look, ray_sensor, sweep
 
 SENSOR = ray_sensor("Rays", (0, 90, -90), ("crate", "wall"))
 

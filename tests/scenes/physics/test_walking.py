@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import unitylab as ul
-from unitylab.scenes import arena, walking
-from unitylab.views.pictures import to_image
+from unitylab.scenes.physics import arena, walking
+from unitylab.views.toolkit.pictures import to_image
 
 
 @pytest.mark.parametrize(("name", "top_speed"), [("Hallway", 24.7), ("PushBlock", 31.1)])

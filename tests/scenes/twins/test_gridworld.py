@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import unitylab as ul
-from unitylab.scenes.gridworld import CROSS, EMPTY, LARGEST, PLUS, GridWorld
-from unitylab.views.pictures import to_image
-from unitylab.wire.demo_file import parse_demo
+from unitylab.scenes.twins.gridworld import CROSS, EMPTY, LARGEST, PLUS, GridWorld
+from unitylab.views.toolkit.pictures import to_image
+from unitylab.wire.demo.file import parse_demo
 from unitylab.wire.observations import read_sensor
 from unitylab.wire.records import decode_records
 

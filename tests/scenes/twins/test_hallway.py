@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import unitylab as ul
-from unitylab.scenes.hallway import O_CUE, X_CUE
+from unitylab.scenes.twins.hallway import O_CUE, X_CUE
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 import numpy as np
 
 import unitylab as ul
-from unitylab.views.pictures import to_image
+from unitylab.views.toolkit.pictures import to_image
 
 RIGHT = 4
 

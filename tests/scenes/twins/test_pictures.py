@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import unitylab as ul
-from unitylab.views.pictures import to_image
+from unitylab.views.toolkit.pictures import to_image
 
 
 def pixels(canvas):

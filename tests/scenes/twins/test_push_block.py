@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import unitylab as ul
-from unitylab.scenes.arena import AGENT, BLOCK, Z
-from unitylab.scenes.walking import FORWARD
+from unitylab.scenes.physics.arena import AGENT, BLOCK, Z
+from unitylab.scenes.physics.walking import FORWARD
 
 
 def test_the_expert_pushes_the_block_to_the_goal():

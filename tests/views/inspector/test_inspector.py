@@ -8,7 +8,7 @@ from tests.views.fixtures import MARKUP, Awkward, Page, Turns
 
 
 def panel_of(env, policy=None):
-    return ul.inspect(env, policy)._panel
+    return ul.inspect(env, policy).panel
 
 
 def shown(panel, region):

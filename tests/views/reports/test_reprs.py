@@ -4,8 +4,8 @@ import pytest
 import unitylab as ul
 from tests.views.fixtures import MARKUP, Awkward, Page, Turns, history_of
 from unitylab.data.summary import Summarised, Summary
-from unitylab.views.markup import number
-from unitylab.views.pictures import to_image, to_svg
+from unitylab.views.toolkit.markup import number
+from unitylab.views.toolkit.pictures import to_image, to_svg
 
 
 class Thing(Summarised):

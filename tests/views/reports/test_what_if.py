@@ -53,10 +53,10 @@ def test_a_weight_is_kept_even_if_its_term_never_fired():
     view = ul.rollout(env, "idle", episodes=2, max_steps=5)[:1].trim(stop=3).what_if()
     assert repr(view).endswith("env.set_reward(large_goal=7)")
     (slider,) = (
-        one for one in Page(view._panel.regions["sliders"]).all("input") if one["aria-valuetext"] == "7"
+        one for one in Page(view.panel.regions["sliders"]).all("input") if one["aria-valuetext"] == "7"
     )
-    view._panel.press("weight", json.dumps(["large_goal", "0"]))
-    view._panel.press("weight", json.dumps(["large_goal", slider["value"]]))
+    view.panel.press("weight", json.dumps(["large_goal", "0"]))
+    view.panel.press("weight", json.dumps(["large_goal", slider["value"]]))
     assert view.weights["large_goal"] == 7
 
 
@@ -74,7 +74,7 @@ def test_no_code_is_offered_where_none_would_give_what_is_shown():
     for paid in (episodes + episodes.rescore(step=9), episodes.rescore(tipped) + episodes, pickled):
         view = paid.what_if()
         assert view.returns == pytest.approx(paid.returns, abs=1e-4)
-        assert "no code" in repr(view) and not Page(view._panel.regions["code"]).all("code")
+        assert "no code" in repr(view) and not Page(view.panel.regions["code"]).all("code")
 
 
 def test_a_misspelt_weight_is_refused():
@@ -87,7 +87,7 @@ def test_a_misspelt_weight_is_refused():
 def test_the_names_that_a_function_gives_stay_text():
     view = ul.rollout(ul.open(Awkward)).rescore(lambda t: t.terms, **{MARKUP: 2}).what_if()
     view.weights[MARKUP] = 3
-    page = Page("".join(view._panel.regions.values()))
+    page = Page("".join(view.panel.regions.values()))
     assert MARKUP in page.text and not page.runs_code
 
 
@@ -96,7 +96,7 @@ def test_a_keyboard_recording_knows_its_reward():
         env = ul.open("Basic")
         env.set_reward(step=4)
         recording = ul.play(env)
-        recording._panel.press("keys", '["arrowleft"]')
+        recording.panel.press("keys", '["arrowleft"]')
         while not recording.episodes:
             await asyncio.sleep(0.005)
         recording.stop()

@@ -4,8 +4,8 @@ import pytest
 
 import unitylab as ul
 from tests.views.fixtures import Page, history_of
-from unitylab.views import figures, progress
-from unitylab.views.charts import training_chart
+from unitylab.views.training import figures, progress
+from unitylab.views.training.charts import training_chart
 
 
 @pytest.fixture

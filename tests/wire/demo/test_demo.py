@@ -13,7 +13,7 @@ from unitylab.data.errors import FileFormatError, SpecMismatchError, UnityLabWar
 from unitylab.data.specs import ActionSpec
 from unitylab.wire import demo
 from unitylab.wire.demo import load_demo, save_demo
-from unitylab.wire.demo_file import parse_demo
+from unitylab.wire.demo.file import parse_demo
 
 pytestmark = pytest.mark.filterwarnings("error")
 THREE = [made_up(HYBRID, 3, end, seed) for seed, end in enumerate(["unfinished", "finished", "unfinished"])]

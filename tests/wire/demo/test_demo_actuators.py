@@ -5,7 +5,7 @@ import pytest
 
 import unitylab as ul
 from tests.wire.helpers import floats, record, recording
-from unitylab.wire.demo_actuators import resized_for
+from unitylab.wire.demo.actuators import resized_for
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*actuator components")
 

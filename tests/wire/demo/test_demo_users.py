@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 import unitylab as ul
 from tests.wire.helpers import floats, png_of, record, recording
 from unitylab.wire import messages, observations
-from unitylab.wire.demo_actuators import resized_for
-from unitylab.wire.demo_file import write_demo
+from unitylab.wire.demo.actuators import resized_for
+from unitylab.wire.demo.file import write_demo
 from unitylab.wire.messages import varint
 
 pytestmark = pytest.mark.filterwarnings("error::unitylab.UnityLabWarning")

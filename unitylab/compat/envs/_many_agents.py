@@ -27,16 +27,16 @@ class ManyAgents(abc.ABC):
 
     def __init__(self, env: BaseEnv, seed: int | None = None) -> None:
         self._spaces = import_extra("gymnasium.spaces", type(self).__name__)
-        self._env, self._seed = env, seed
+        self.base_env, self._seed = env, seed
         self.metadata: dict[str, Any] = {}
         self.observation_spaces: dict[str, Any] = {}
         self.action_spaces: dict[str, Any] = {}
         self._spaces_of: dict[str, tuple[Any, Any]] = {}  # by behaviour
-        self._deciding: dict[str, tuple[str, int]] = {}  # agent → behaviour and id
+        self.deciding: dict[str, tuple[str, int]] = {}  # agent → behaviour and id
         self.agents: list[str] = []
         if not env.behavior_specs:
             env.step()
-        self._take(self._read())
+        self.begin_turns(self.read_turns())
 
     @property
     def possible_agents(self) -> list[str]:
@@ -76,25 +76,25 @@ class ManyAgents(abc.ABC):
         return None
 
     def close(self) -> None:
-        self._env.close()
+        self.base_env.close()
 
     @abc.abstractmethod
-    def _take(self, turns: list[Turn]) -> None:
+    def begin_turns(self, turns: list[Turn]) -> None:
         """Show these turns in `agents`, `rewards`, `dones` and `infos`."""
 
-    def _show(self, turns: list[Turn]) -> None:
+    def show_turns(self, turns: list[Turn]) -> None:
         self.rewards = {turn.agent: turn.reward for turn in turns}
         self.dones = {turn.agent: turn.done for turn in turns}
         self.infos = {turn.agent: turn.info for turn in turns}
-        self._observations = {turn.agent: turn.observation for turn in turns}
+        self.observations = {turn.agent: turn.observation for turn in turns}
 
-    def _read(self) -> list[Turn]:
+    def read_turns(self) -> list[Turn]:
         """The latest step. An agent's ending comes before the first decision of its next episode."""
-        turns, self._deciding = [], {}
-        for behavior in self._env.behavior_specs:
-            decisions, terminals = self._env.get_steps(behavior)
+        turns, self.deciding = [], {}
+        for behavior in self.base_env.behavior_specs:
+            decisions, terminals = self.base_env.get_steps(behavior)
             turns += [self._turn(behavior, row) for rows in (terminals, decisions) for row in rows.values()]
-            self._deciding |= {_name(behavior, agent_id): (behavior, agent_id) for agent_id in decisions}
+            self.deciding |= {_name(behavior, agent_id): (behavior, agent_id) for agent_id in decisions}
         return turns
 
     def _turn(self, behavior: str, row: DecisionStep | TerminalStep) -> Turn:
@@ -111,7 +111,7 @@ class ManyAgents(abc.ABC):
         return Turn(agent, observation, row.reward, False, info)
 
     def _make_spaces(self, behavior: str) -> tuple[Any, Any]:
-        spaces, (sensors, spec) = self._spaces, self._env.behavior_specs[behavior]
+        spaces, (sensors, spec) = self._spaces, self.base_env.behavior_specs[behavior]
         seen = [spaces.Box(-np.inf, np.inf, sensor.shape, np.float32) for sensor in sensors]
         floats = spaces.Box(-1.0, 1.0, (spec.continuous_size,), np.float32)
         if not spec.discrete_size:
@@ -125,13 +125,13 @@ class ManyAgents(abc.ABC):
         actions.seed(self._seed)
         return seen[0] if len(seen) == 1 else spaces.Tuple(seen), actions
 
-    def _act(self, agent: str, action: Any) -> None:
+    def set_action(self, agent: str, action: Any) -> None:
         if agent not in self.action_spaces:
             raise UnityActionException(f"There is no agent {agent!r}. Take the names from env.agents.")
-        if action is None or agent not in self._deciding:
+        if action is None or agent not in self.deciding:
             return
-        behavior, agent_id = self._deciding[agent]
-        spec = self._env.behavior_specs[behavior].action_spec
+        behavior, agent_id = self.deciding[agent]
+        spec = self.base_env.behavior_specs[behavior].action_spec
         halves = (action, ()) if not spec.discrete_size else action if spec.continuous_size else ((), action)
         if len(halves) != 2:
             raise UnityActionException(f"{agent} takes a pair, (continuous, discrete), not {action!r:.80}.")
@@ -141,7 +141,7 @@ class ManyAgents(abc.ABC):
             raise UnityActionException(
                 f"{agent} needs an action from {self.action_space(agent)}, not {action}."
             )
-        self._env.set_action_for_agent(behavior, agent_id, row)
+        self.base_env.set_action_for_agent(behavior, agent_id, row)
 
 
 def _name(behavior: str, agent_id: int) -> str:

@@ -18,8 +18,10 @@ class UnityAECEnv(ManyAgents):
     """
 
     def reset(self) -> None:
-        self._env.reset()
-        self._take([turn._replace(reward=0) for turn in self._read()])  # what is left from before the reset
+        self.base_env.reset()
+        self.begin_turns(
+            [turn._replace(reward=0) for turn in self.read_turns()]
+        )  # what is left from before the reset
 
     @property
     def agent_selection(self) -> str:
@@ -33,7 +35,7 @@ class UnityAECEnv(ManyAgents):
     def observe(self, agent_id: str) -> tuple[Any, float, bool, dict[str, Any]]:
         """The agent's observation, reward, done and info, as ML-Agents returns them."""
         return (
-            self._observations[agent_id],
+            self.observations[agent_id],
             self._earned[agent_id],
             self.dones[agent_id],
             self.infos[agent_id],
@@ -46,11 +48,11 @@ class UnityAECEnv(ManyAgents):
     def step(self, action: Any) -> None:
         turn = self._current()
         if not turn.done:
-            self._act(turn.agent, action)
+            self.set_action(turn.agent, action)
         self._turns.popleft()
         self.rewards = dict.fromkeys(self.rewards, 0)  # they hold only what the last call brought
         if turn.done and (restart := self._restarts.pop(turn.agent, None)):
-            self._observations[turn.agent], self._earned[turn.agent] = restart.observation, restart.reward
+            self.observations[turn.agent], self._earned[turn.agent] = restart.observation, restart.reward
             self.dones[turn.agent], self.infos[turn.agent] = False, restart.info
         elif turn.done:
             self.agents = [agent for agent in self.agents if agent != turn.agent]
@@ -58,15 +60,15 @@ class UnityAECEnv(ManyAgents):
 
     def _current(self) -> Turn:
         while not self._turns:
-            self._env.step()
-            self._take(self._read())
+            self.base_env.step()
+            self.begin_turns(self.read_turns())
         return self._turns[0]
 
-    def _take(self, turns: list[Turn]) -> None:
+    def begin_turns(self, turns: list[Turn]) -> None:
         self._turns = deque(turns)
         firsts: dict[str, Turn] = {}
         self._restarts = {
             turn.agent: turn for turn in turns if firsts.setdefault(turn.agent, turn) is not turn
         }
-        self._show(list(firsts.values()))
+        self.show_turns(list(firsts.values()))
         self._earned, self.agents = dict(self.rewards), sorted(firsts)

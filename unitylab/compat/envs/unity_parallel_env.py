@@ -19,19 +19,19 @@ class UnityParallelEnv(ManyAgents):
     """
 
     def reset(self) -> ByAgent:
-        self._env.reset()
-        self._take(self._read())
-        return self._observations
+        self.base_env.reset()
+        self.begin_turns(self.read_turns())
+        return self.observations
 
     def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent]:
         """Returns observations, rewards, dones and infos."""
         for agent, action in actions.items():
-            self._act(agent, action)
-        self._env.step()
-        self._take(self._read())
-        return self._observations, self.rewards, self.dones, self.infos
+            self.set_action(agent, action)
+        self.base_env.step()
+        self.begin_turns(self.read_turns())
+        return self.observations, self.rewards, self.dones, self.infos
 
-    def _take(self, turns: list[Turn]) -> None:
+    def begin_turns(self, turns: list[Turn]) -> None:
         merged: dict[str, Turn] = {}
         for turn in turns:
             if ending := merged.get(turn.agent):
@@ -39,5 +39,5 @@ class UnityParallelEnv(ManyAgents):
                 merged[turn.agent] = ending._replace(observation=turn.observation, info=info)
             else:
                 merged[turn.agent] = turn
-        self._show(list(merged.values()))
-        self.agents = sorted(self._deciding)
+        self.show_turns(list(merged.values()))
+        self.agents = sorted(self.deciding)

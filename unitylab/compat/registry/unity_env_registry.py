@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from unitylab.compat._driver import Driver, unsigned, upstream_errors
+from unitylab.compat._driver import BaseEnvAdapter, unsigned, upstream_errors
 from unitylab.compat.base_env import BaseEnv
 from unitylab.compat.environment import UnityEnvironment
 from unitylab.compat.registry.base_registry_entry import BaseRegistryEntry
@@ -15,6 +15,7 @@ from unitylab.compat.side_channel.engine_configuration_channel import EngineConf
 from unitylab.compat.side_channel.environment_parameters_channel import EnvironmentParametersChannel
 from unitylab.data.errors import unknown_name, warn
 from unitylab.envs.checks import legal_actions
+from unitylab.envs.environment import stepper_of
 from unitylab.scenes.environment import SceneEnvironment
 from unitylab.scenes.registry import SCENES, scene_named
 from unitylab.unity.options import PlayerOptions
@@ -22,20 +23,21 @@ from unitylab.unity.options import PlayerOptions
 __all__ = ["UnityEnvRegistry", "default_registry"]
 
 
-class _SceneDriver(Driver):
+class _SceneAdapter(BaseEnvAdapter):
     """A scene in this process. It follows its side channels as `unitylab player` does."""
 
     def __init__(self, name: str, agents: int | None, options: PlayerOptions) -> None:
-        self._drive(SceneEnvironment(scene_named(name), agents=agents, seed=options.seed))
+        self._scene = SceneEnvironment(scene_named(name), agents=agents, seed=options.seed)
+        super().__init__(self._scene, before_exchange=self._read_channels)
         self._channels = options.side_channels
         self._warn = note = functools.cache(warn)
-        self._stepper.check_actions = lambda behavior, spec, decisions, given: legal_actions(
+        stepper_of(self._scene).check_actions = lambda behavior, spec, decisions, given: legal_actions(
             spec, decisions, given, note
         )
         if options.areas > 1:
             warn("A scene ignores num_areas. For more agents, use make(agents=N).")
 
-    def _before_exchange(self) -> None:
+    def _read_channels(self) -> None:
         for channel in self._channels:
             if not channel.message_queue:
                 continue
@@ -44,18 +46,18 @@ class _SceneDriver(Driver):
                 self._set_parameters(channel)
             elif isinstance(channel, EngineConfigurationChannel):
                 if channel.time_scale is not None:
-                    self._env.train_mode = channel.time_scale > 1
+                    self._scene.train_mode = channel.time_scale > 1
             else:
                 self._warn(
-                    f"{self._env.name} has no side channel like {channel!r}, so its messages are dropped."
+                    f"{self._scene.name} has no side channel like {channel!r}, so its messages are dropped."
                 )
 
     def _set_parameters(self, channel: EnvironmentParametersChannel) -> None:
         changes, channel.changes = channel.changes, {}
-        known = self._env.parameters
+        known = self._scene.parameters
         for name in changes.keys() - known.keys():  # Unity too goes on when nobody reads a parameter
-            self._warn(f"{unknown_name(f'parameter of {self._env.name}', name, known)} It is ignored.")
-        self._env.on_parameters({name: value for name, value in changes.items() if name in known})
+            self._warn(f"{unknown_name(f'parameter of {self._scene.name}', name, known)} It is ignored.")
+        self._scene.on_parameters({name: value for name, value in changes.items() if name in known})
 
 
 class _SceneEntry(BaseRegistryEntry):
@@ -81,7 +83,7 @@ class _SceneEntry(BaseRegistryEntry):
                 side_channels=options.get("side_channels", ()),
                 areas=options.get("num_areas", 1),
             )
-            return _SceneDriver(self.identifier, agents, checked)
+            return _SceneAdapter(self.identifier, agents, checked)
 
 
 class UnityEnvRegistry(Mapping[str, Any]):

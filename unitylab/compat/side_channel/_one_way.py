@@ -14,10 +14,11 @@ class OneWayChannel(SideChannel):
             f"The game sent a message on {self!r}, which only goes to it. Give its own channel another id."
         )
 
-    def _send(self, body: bytes) -> None:
-        message = OutgoingMessage()
-        message.set_raw_bytes(body)
-        self.queue_message_to_send(message)
+
+def send(channel: SideChannel, body: bytes) -> None:
+    message = OutgoingMessage()
+    message.set_raw_bytes(body)
+    channel.queue_message_to_send(message)
 
 
 @contextlib.contextmanager

@@ -3,7 +3,7 @@ from __future__ import annotations
 from enum import IntEnum
 from typing import NamedTuple
 
-from unitylab.compat.side_channel._one_way import OneWayChannel, side_channel_errors
+from unitylab.compat.side_channel._one_way import OneWayChannel, send, side_channel_errors
 from unitylab.wire import channels
 
 __all__ = ["EngineConfig", "EngineConfigurationChannel"]
@@ -54,7 +54,7 @@ class EngineConfigurationChannel(OneWayChannel):
         given = {name: value for name, value in config._asdict().items() if value is not None}
         with side_channel_errors():
             for body in list(channels.engine_messages(given)):  # all of them or none
-                self._send(body)
+                send(self, body)
         self.time_scale = given.get("time_scale", self.time_scale)
 
     def set_configuration(self, config: EngineConfig) -> None:

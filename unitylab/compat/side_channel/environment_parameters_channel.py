@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from enum import IntEnum
 
-from unitylab.compat.side_channel._one_way import OneWayChannel, side_channel_errors
+from unitylab.compat.side_channel._one_way import OneWayChannel, send, side_channel_errors
 from unitylab.data.samplers import Gaussian, MultiRange, Sampler, Uniform
 from unitylab.wire import channels
 
@@ -49,5 +49,5 @@ class EnvironmentParametersChannel(OneWayChannel):
             self._set(key, MultiRange(intervals), seed)
 
     def _set(self, key: str, value: float | Sampler, seed: int) -> None:
-        self._send(channels.parameter_message(key, value, seed))
+        send(self, channels.parameter_message(key, value, seed))
         self.changes[key] = value if isinstance(value, Sampler) else float(value)

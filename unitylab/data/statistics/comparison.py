@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from unitylab._display import Displayable, views
-from unitylab.analysis.seeds import BAND_MEANING, Band, band_of
 from unitylab.data.episodes import Episodes, caveats_on
 from unitylab.data.errors import UsageError, unknown_name
 from unitylab.data.history import TENTATIVE, History, is_tentative
 from unitylab.data.origin import mode_in_words
+from unitylab.data.statistics.seeds import BAND_MEANING, Band, band_of
 from unitylab.data.text import table
 
 
@@ -68,15 +68,15 @@ class Comparison(Displayable):
 
     def plot(self) -> Any:
         """A matplotlib figure."""
-        return views("figures").plot_comparison(self)
+        return views("training.figures").plot_comparison(self)
 
-    def _notes(self) -> list[str]:
+    def notes(self) -> list[str]:
         """What a reader of the chart needs to be told."""
         bands = self.bands.values()
         strays = "Thin lines: single runs, at steps that other seeds do not cover."
         return [BAND_MEANING] * any(b.seeds > 1 for b in bands) + [strays] * any(b.strays for b in bands)
 
-    def _tables(self) -> list[tuple[list[str], list[list[str]]]]:
+    def tables(self) -> list[tuple[list[str], list[list[str]]]]:
         runs = [
             [name, *(_figure(history.latest(column)) for column in ("steps", "seconds", self.column))]
             for name, history in self.runs.items()
@@ -110,7 +110,7 @@ class Comparison(Displayable):
         ]
 
     def __repr__(self) -> str:
-        return "\n\n".join([*(table(header, rows) for header, rows in self._tables()), *self.caveats()])
+        return "\n\n".join([*(table(header, rows) for header, rows in self.tables()), *self.caveats()])
 
 
 def _titled(name: str, episodes: Episodes) -> str:

@@ -11,8 +11,8 @@ from unitylab.data.columns import Array
 from unitylab.data.errors import FileFormatError
 from unitylab.data.extras import import_extra
 from unitylab.data.specs import ActionSpec, BehaviorSpec, ObservationSpec
-from unitylab.envs.onnx_reading import PURPOSE, REMEDY, read_graph
-from unitylab.envs.onnx_session import Session
+from unitylab.envs.onnx.reading import PURPOSE, REMEDY, read_graph
+from unitylab.envs.onnx.session import Session
 
 _HELPER_INPUTS = {"action_masks", "recurrent_in", "epsilon", "prev_action", "sequence_length"}
 _CONSTANTS = ("version_number", "memory_size", "output_shape", "is_continuous_control")  # how their names end

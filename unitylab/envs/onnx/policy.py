@@ -21,8 +21,8 @@ from unitylab.data.protocols import Policy
 from unitylab.data.specs import ActionSpec, BehaviorSpec, ObservationSpec, split_branches
 from unitylab.data.steps import DecisionSteps
 from unitylab.data.summary import Summarised, Summary
-from unitylab.envs.ledger import frames_of
-from unitylab.envs.onnx_file import OnnxFile
+from unitylab.envs.agent_tracker import frames_of
+from unitylab.envs.onnx.file import OnnxFile
 from unitylab.envs.streams import PerBehavior
 
 

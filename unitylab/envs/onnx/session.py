@@ -9,7 +9,7 @@ import numpy as np
 
 from unitylab.data.columns import Array
 from unitylab.data.extras import import_extra
-from unitylab.envs.onnx_reading import PURPOSE
+from unitylab.envs.onnx.reading import PURPOSE
 
 _INTEGERS = {"tensor(int32)": np.int32, "tensor(int64)": np.int64}
 

@@ -80,7 +80,7 @@ class SamplerSettings(Section):
     sampler_parameters: SerializeAsAny[SamplerParameters]
 
     @classmethod
-    def _spelled_out(cls, given: Any, report: Report) -> Any:
+    def expand_shorthand(cls, given: Any, report: Report) -> Any:
         if isinstance(given, str | int | float):
             value = {"true": 1, "false": 0}.get(str(given).lower(), given)
             return {"sampler_type": "constant", "sampler_parameters": {"value": value}}

@@ -153,7 +153,7 @@ class Section(pydantic.BaseModel):
     @pydantic.model_validator(mode="before")
     @classmethod
     def _tidy(cls, given: Any, info: ValidationInfo) -> Any:
-        given = cls._spelled_out({} if given is None else given, info.context or Report())
+        given = cls.expand_shorthand({} if given is None else given, info.context or Report())
         if not isinstance(given, Mapping):
             return given
         kept = {}
@@ -168,15 +168,15 @@ class Section(pydantic.BaseModel):
                 choice = kept[key].lower()
                 # str(), as older pydantic matches no subclass of it
                 kept[key] = choice if choice in get_args(declared.annotation) else str(kept[key])
-        return cls._completed(kept, info.context or Report())
+        return cls.fill_defaults(kept, info.context or Report())
 
     @classmethod
-    def _spelled_out(cls, given: Any, report: Report) -> Any:
+    def expand_shorthand(cls, given: Any, report: Report) -> Any:
         """Expand a short or older way to write this section."""
         return given
 
     @classmethod
-    def _completed(cls, given: dict[str, Any], report: Report) -> dict[str, Any]:
+    def fill_defaults(cls, given: dict[str, Any], report: Report) -> dict[str, Any]:
         """Add the defaults that follow from other keys."""
         return given
 

@@ -15,9 +15,9 @@ from pathlib import Path
 from unitylab.data.errors import TrainingError, UsageError
 from unitylab.data.history import History
 from unitylab.experiments.config.schema import Config
-from unitylab.experiments.results import RunFolder
-from unitylab.experiments.run import Run
-from unitylab.experiments.run_console import say
+from unitylab.experiments.run.console import say
+from unitylab.experiments.run.results import RunFolder
+from unitylab.experiments.run.runner import Run
 from unitylab.experiments.sweep import MOST_RUNS, sweep
 
 _POLL_SECONDS = 0.2

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from unitylab.data.errors import FileFormatError, UsageError, warn
 from unitylab.experiments.config.schema import BehaviorSettings, Config
-from unitylab.experiments.results import RunFolder, folder_name
+from unitylab.experiments.run.results import RunFolder, folder_name
 from unitylab.training import carry_over
 from unitylab.training.checkpoint import load
 from unitylab.training.learner import Learner

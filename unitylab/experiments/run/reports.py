@@ -10,7 +10,7 @@ import yaml
 
 from unitylab.data.transitions import Transitions
 from unitylab.experiments.config.schema import BehaviorSettings, Config
-from unitylab.experiments.run_console import say
+from unitylab.experiments.run.console import say
 from unitylab.training.learner import Learner
 from unitylab.training.scoreboard import Scoreboard
 from unitylab.training.tensorboard_log import TensorBoardLog
@@ -77,7 +77,7 @@ class Reporter:
         self._summarised_at = self.model.steps
 
 
-class Performer:
+class InferenceReporter:
     """A model that only acts, and its summary lines."""
 
     def __init__(self, name: str, model: Learner, config: Config, started: float) -> None:

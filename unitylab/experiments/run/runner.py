@@ -17,12 +17,12 @@ from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.jobs import Job, run
 from unitylab.experiments.config.models import check_trainable, first_lessons, model_for
 from unitylab.experiments.config.schema import BehaviorSettings, Config
-from unitylab.experiments.results import RunFolder, folder_name
-from unitylab.experiments.run_console import say
-from unitylab.experiments.run_environment import count_copies, open_environment
-from unitylab.experiments.run_origins import Origins
-from unitylab.experiments.run_reports import Performer, Reporter
-from unitylab.experiments.run_saving import Saver
+from unitylab.experiments.run.console import say
+from unitylab.experiments.run.environment import count_copies, open_environment
+from unitylab.experiments.run.origins import Origins
+from unitylab.experiments.run.reports import InferenceReporter, Reporter
+from unitylab.experiments.run.results import RunFolder, folder_name
+from unitylab.experiments.run.saving import Saver
 from unitylab.training.learner import Learner
 from unitylab.training.loop import driving, reaching, setting_lessons
 from unitylab.training.tensorboard_log import require_tensorboard
@@ -210,12 +210,12 @@ class Run:
 
     def _playing(self, env: Environment) -> Job[None]:
         """Until every behaviour has played for its max_steps. Nothing is learned or written."""
-        stepper, performers = stepper_of(env), dict[str, Performer]()
+        stepper, performers = stepper_of(env), dict[str, InferenceReporter]()
         while not performers or not all(one.is_done for one in performers.values()):
             if len(stepper.specs) > len(performers):
                 self._admit(env)
                 for name, model in list(self.models.items())[len(performers) :]:
-                    performers[model.behavior] = Performer(name, model, self.config, self._started)
+                    performers[model.behavior] = InferenceReporter(name, model, self.config, self._started)
                 yield from setting_lessons(stepper, list(self.models.values()))
             steps = yield from stepper.waiting_for_turn()
             steps = yield from stepper.stepping(

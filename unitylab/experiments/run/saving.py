@@ -6,8 +6,8 @@ import contextlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from unitylab.experiments.results import RunFolder, copy, delete
-from unitylab.experiments.run_reports import Reporter
+from unitylab.experiments.run.reports import Reporter
+from unitylab.experiments.run.results import RunFolder, copy, delete
 
 
 class Saver:

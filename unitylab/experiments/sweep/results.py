@@ -16,7 +16,7 @@ from unitylab.data.extras import import_extra
 from unitylab.data.history import History, is_tentative
 from unitylab.data.text import counted, table
 from unitylab.envs.environment import Environment
-from unitylab.views import markup, parts
+from unitylab.views.toolkit import markup, parts
 
 if TYPE_CHECKING:
     from unitylab.training.model import Model

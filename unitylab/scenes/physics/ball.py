@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from unitylab.data.columns import Array
-from unitylab.scenes.compiling import compiled, part
+from unitylab.scenes.physics.compiling import compiled, part
 
 Vector = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]

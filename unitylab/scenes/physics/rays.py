@@ -9,8 +9,8 @@ import numpy as np
 
 from unitylab.data.columns import Array
 from unitylab.data.specs import ObservationSpec
-from unitylab.scenes.arena import HALF_X, HALF_Z, TAG, TOP, X, Z
-from unitylab.scenes.compiling import compiled, part
+from unitylab.scenes.physics.arena import HALF_X, HALF_Z, TAG, TOP, X, Z
+from unitylab.scenes.physics.compiling import compiled, part
 
 RADIUS, LENGTH = 0.5, 12.0
 FRAMES = 3

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from unitylab.data.columns import Array
-from unitylab.scenes.arena import (
+from unitylab.scenes.physics.arena import (
     AGENT,
     BLOCK,
     DRAG,
@@ -26,7 +26,7 @@ from unitylab.scenes.arena import (
     X,
     Z,
 )
-from unitylab.scenes.compiling import compiled, part
+from unitylab.scenes.physics.compiling import compiled, part
 
 OPTIONS = ("wait", "forward", "back", "turn right", "turn left", "step left", "step right")
 WAIT, FORWARD, BACK, TURN_RIGHT, TURN_LEFT, STEP_LEFT, STEP_RIGHT = range(7)

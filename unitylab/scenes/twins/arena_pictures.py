@@ -8,8 +8,8 @@ import numpy as np
 
 from unitylab.data.canvas import Canvas
 from unitylab.data.columns import Array
-from unitylab.scenes.arena import AGENT, AGENT_HALF_SIDE, BLOCK, HALF_SIDE, X, Z
-from unitylab.scenes.solids import AGENT_BLUE, BACKDROP, CIRCLE, FEATURES, HEADBAND, SHADOW, SQUARE, lit
+from unitylab.scenes.physics.arena import AGENT, AGENT_HALF_SIDE, BLOCK, HALF_SIDE, X, Z
+from unitylab.scenes.twins.solids import AGENT_BLUE, BACKDROP, CIRCLE, FEATURES, HEADBAND, SHADOW, SQUARE, lit
 
 Symbol = tuple[float, float, bool]  # x, z, and whether it is an X rather than an O
 

@@ -12,10 +12,10 @@ from unitylab.data.actions import ActionTuple
 from unitylab.data.canvas import Canvas
 from unitylab.data.columns import Array
 from unitylab.data.specs import ActionSpec, BehaviorSpec, ObservationSpec
-from unitylab.scenes import ball_physics as physics
-from unitylab.scenes.ball_picture import draw_balancing
+from unitylab.scenes.physics import ball as physics
 from unitylab.scenes.scene import Scene, reading
 from unitylab.scenes.stacks import Stack
+from unitylab.scenes.twins.ball_picture import draw_balancing
 
 START_TILT, START_OFFSET, START_HEIGHT = np.radians(10), 1.5, 4.0
 BALANCE_REWARD, FALL_REWARD = 0.1, -1.0

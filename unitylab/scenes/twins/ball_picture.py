@@ -6,8 +6,8 @@ import numpy as np
 
 from unitylab.data.canvas import Canvas
 from unitylab.data.columns import Array
-from unitylab.scenes.ball_physics import HALF_SIDE
-from unitylab.scenes.solids import CIRCLE, SHADOW, TOP, Box, Camera, axes_of
+from unitylab.scenes.physics.ball import HALF_SIDE
+from unitylab.scenes.twins.solids import CIRCLE, SHADOW, TOP, Box, Camera, axes_of
 
 _BALL = (238, 238, 242)
 

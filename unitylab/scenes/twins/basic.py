@@ -11,7 +11,7 @@ from unitylab.data.canvas import Canvas
 from unitylab.data.columns import Array
 from unitylab.data.specs import ActionSpec, BehaviorSpec, ObservationSpec
 from unitylab.scenes.scene import Scene
-from unitylab.scenes.solids import CIRCLE, FRONT, SHADOW, SQUARE, TOP, Box, Camera, lit
+from unitylab.scenes.twins.solids import CIRCLE, FRONT, SHADOW, SQUARE, TOP, Box, Camera, lit
 
 CELLS, START, SMALL_GOAL, LARGE_GOAL = 20, 10, 7, 17
 STEP_REWARD, SMALL_REWARD, LARGE_REWARD = -0.01, 0.1, 1.0

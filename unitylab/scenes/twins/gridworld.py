@@ -13,9 +13,9 @@ from unitylab.data.actions import ActionTuple
 from unitylab.data.canvas import Canvas
 from unitylab.data.columns import Array
 from unitylab.data.specs import BehaviorSpec, ObservationSpec, ObservationType
-from unitylab.scenes.grids import MOVES, WALKING, best_moves
+from unitylab.scenes.physics.grids import MOVES, WALKING, best_moves
 from unitylab.scenes.scene import Scene
-from unitylab.scenes.solids import BACKDROP, lit
+from unitylab.scenes.twins.solids import BACKDROP, lit
 
 EMPTY, PLUS, CROSS, AGENT = range(4)
 STEP_REWARD = -0.01

@@ -10,12 +10,12 @@ from unitylab.data.actions import ActionTuple
 from unitylab.data.canvas import Canvas
 from unitylab.data.columns import Array
 from unitylab.data.specs import ActionSpec, BehaviorSpec, ObservationSpec
-from unitylab.scenes import arena, walking
-from unitylab.scenes.arena import AGENT, LIFT, TAG, X, Z
-from unitylab.scenes.arena_pictures import draw_hallway
-from unitylab.scenes.rays import FRAMES, look, ray_sensor
+from unitylab.scenes.physics import arena, walking
+from unitylab.scenes.physics.arena import AGENT, LIFT, TAG, X, Z
+from unitylab.scenes.physics.rays import FRAMES, look, ray_sensor
 from unitylab.scenes.scene import Scene
 from unitylab.scenes.stacks import Stack
+from unitylab.scenes.twins.arena_pictures import draw_hallway
 
 TAGS, ANGLES = ("O goal", "X goal", "O cue", "X cue", "wall"), (0, 35, -35, 70, -70)
 O_GOAL, X_GOAL, O_CUE, X_CUE, WALL = range(5)

@@ -10,9 +10,9 @@ from unitylab.data.actions import ActionTuple
 from unitylab.data.canvas import Canvas
 from unitylab.data.columns import Array
 from unitylab.data.specs import BehaviorSpec, ObservationSpec
-from unitylab.scenes.grids import MOVES, WALKING, best_moves
+from unitylab.scenes.physics.grids import MOVES, WALKING, best_moves
 from unitylab.scenes.scene import Scene
-from unitylab.scenes.solids import AGENT_BLUE, BACKDROP, FEATURES, HEADBAND, lit
+from unitylab.scenes.twins.solids import AGENT_BLUE, BACKDROP, FEATURES, HEADBAND, lit
 
 GOAL_REWARD = 10.0
 PLAN = """

@@ -12,12 +12,12 @@ from unitylab.data.actions import ActionTuple
 from unitylab.data.canvas import Canvas
 from unitylab.data.columns import Array
 from unitylab.data.specs import ActionSpec, BehaviorSpec
-from unitylab.scenes import arena, walking
-from unitylab.scenes.arena import AGENT, BLOCK, HALF_SIDE, LIFT, X, Z
-from unitylab.scenes.arena_pictures import draw_push_block
-from unitylab.scenes.rays import look, ray_sensor
+from unitylab.scenes.physics import arena, walking
+from unitylab.scenes.physics.arena import AGENT, BLOCK, HALF_SIDE, LIFT, X, Z
+from unitylab.scenes.physics.rays import look, ray_sensor
 from unitylab.scenes.scene import Scene
 from unitylab.scenes.stacks import Stack
+from unitylab.scenes.twins.arena_pictures import draw_push_block
 
 TAGS, ANGLES = ("block", "goal", "wall"), (0, 30, -30, 60, -60, 90, -90)
 BLOCK_TAG, GOAL_TAG, WALL_TAG = range(3)

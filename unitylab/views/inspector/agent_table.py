@@ -6,13 +6,13 @@ import bisect
 import json
 
 from unitylab.data.agents import Agent, Agents
-from unitylab.views import parts
-from unitylab.views.markup import Html, button, stack
+from unitylab.views.toolkit import parts
+from unitylab.views.toolkit.markup import Html, button, stack
 
 PAGE = 12
 
 
-class Roster:
+class AgentTable:
     def __init__(self) -> None:
         self._page = 0
         self._choice: tuple[str, int] | None = None

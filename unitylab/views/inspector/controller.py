@@ -16,12 +16,12 @@ from unitylab.envs.checks import checked_actions
 from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.jobs import Job
 from unitylab.envs.policies import behavior_for, make_policy
-from unitylab.views.recorder import AgentKey, Recorder
+from unitylab.views.inspector.recorder import AgentKey, Recorder
 
 GIVEN = "given"  # the choice that stands for the policy passed to `ul.inspect`
 
 
-class Pilot:
+class Controller:
     """A named policy drives every behaviour. A model or a dict drives its own, and the others idle."""
 
     def __init__(self, env: Environment, policy: PolicyLike | Mapping[str, PolicyLike]) -> None:

@@ -9,8 +9,8 @@ from unitylab.data.columns import Array
 from unitylab.data.errors import UsageError
 from unitylab.data.samplers import Config
 from unitylab.data.specs import ActionSpec, split_branches
-from unitylab.views import parts
-from unitylab.views.markup import Html, button, muted, number, tag
+from unitylab.views.toolkit import parts
+from unitylab.views.toolkit.markup import Html, button, muted, number, tag
 
 
 class Parameters:

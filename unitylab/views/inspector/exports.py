@@ -13,10 +13,11 @@ from unitylab.data.errors import UsageError, warn, whole_number
 from unitylab.data.files import replacing
 from unitylab.data.labels import labelled
 from unitylab.data.origin import mode_in_words
-from unitylab.views import moment, sensors
-from unitylab.views.markup import Html, asset, card, heading, join, muted, number, tag
-from unitylab.views.moment import Track
-from unitylab.views.pictures import to_image
+from unitylab.views.inspector import moment
+from unitylab.views.inspector.moment import Track
+from unitylab.views.toolkit import sensors
+from unitylab.views.toolkit.markup import Html, asset, card, heading, join, muted, number, tag
+from unitylab.views.toolkit.pictures import to_image
 
 MOST_FRAMES = 500
 
@@ -65,7 +66,9 @@ def save_html(episode: Episode, path: str | os.PathLike[str]) -> None:
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="color-scheme" content="light dark">'
     )
     head += '<meta name="viewport" content="width=device-width"><title>Episode</title>'
-    page = f"{head}{body}{join(map(frame, shown_steps))}<script>{asset('exported.js')}</script></html>"
+    page = (
+        f"{head}{body}{join(map(frame, shown_steps))}<script>{asset('inspector/exported.js')}</script></html>"
+    )
     with replacing(path) as file:
         file.write(page.encode())
 

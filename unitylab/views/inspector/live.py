@@ -17,14 +17,26 @@ from unitylab.data.text import counted
 from unitylab.data.transitions import Transitions
 from unitylab.envs.jobs import Job, run
 from unitylab.envs.tasks import has_background
-from unitylab.views import moment, parts
-from unitylab.views.controls import Parameters, hand_controls, set_action
-from unitylab.views.live import Actions, View
-from unitylab.views.markup import Html, button, heading, join, muted, region, select, stack, switch, tag
-from unitylab.views.moment import Track
-from unitylab.views.pilot import Pilot
-from unitylab.views.roster import Roster
-from unitylab.views.stills import inspector_still
+from unitylab.views.inspector import moment
+from unitylab.views.inspector.agent_table import AgentTable
+from unitylab.views.inspector.controller import Controller
+from unitylab.views.inspector.controls import Parameters, hand_controls, set_action
+from unitylab.views.inspector.moment import Track
+from unitylab.views.toolkit import parts
+from unitylab.views.toolkit.markup import (
+    Html,
+    button,
+    heading,
+    join,
+    muted,
+    region,
+    select,
+    stack,
+    switch,
+    tag,
+)
+from unitylab.views.toolkit.stills import inspector_still
+from unitylab.views.toolkit.view import Actions, View
 
 # From a step's transitions to true or false, or to one of those for each row.
 Condition = Callable[[Transitions], Any]
@@ -33,7 +45,7 @@ Condition = Callable[[Transitions], Any]
 class Inspector(View):
     """Every redraw reads the environment afresh, since other cells move it too."""
 
-    _frame = join(
+    layout = join(
         [
             *map(region, ("heading", "controls", "by_hand", "parameters", "problems")),
             region("notice", aria_live="polite"),
@@ -43,10 +55,10 @@ class Inspector(View):
         ]
     )
 
-    def __init__(self, pilot: Pilot, labels: Labels, until: Condition | None) -> None:
+    def __init__(self, controller: Controller, labels: Labels, until: Condition | None) -> None:
         super().__init__()
-        self._pilot, self._env, self._stepper = pilot, pilot.env, pilot.stepper
-        self._roster, self._parameters, self._labels = Roster(), Parameters(), labels
+        self._controller, self._env, self._stepper = controller, controller.env, controller.stepper
+        self._table, self._parameters, self._labels = AgentTable(), Parameters(), labels
         labels.check_names(self._env.behaviors)
         for behavior in self._env.behaviors:
             self._described(behavior)  # so that bad labels fail in the cell
@@ -75,18 +87,18 @@ class Inspector(View):
 
     # What the controls do.
 
-    def _actions(self) -> Actions:
+    def handlers(self) -> Actions:
         return {
             "reset": lambda _: self._drive(self._resetting()),
             "step": lambda _: self._drive(self._playing(None, 1)),
             "play": lambda _: self._toggle_play(),
             "train_mode": lambda value: setattr(self._env, "train_mode", value == "true"),
-            "policy": self._pilot.choose,
+            "policy": self._controller.choose,
             "by_hand": lambda value: setattr(self, "_steering", value == "true"),
             "steer": self._set_action,
             "parameter": self._parameters.type_in,
             "choose": self._choose,
-            "turn": self._roster.turn,
+            "turn": self._table.turn,
             "scrub": lambda value: self._go_back(0, int(value)),
             "episode": lambda value: self._go_back(int(value), 0),
             "now": lambda _: setattr(self, "_back", None),
@@ -95,18 +107,18 @@ class Inspector(View):
     def _drive(self, job: Job[Any]) -> None:
         """In the background where there is one, so that a slow player never freezes the notebook."""
         self._stepper.take_over("the inspector took over the environment")
-        self._task = None  # so that its own Play, if that was running, is not reported as stopped
+        self.task = None  # so that its own Play, if that was running, is not reported as stopped
         if has_background():
-            self._launch(job, self._stepper)
+            self.launch(job, self._stepper)
         else:
             run(job)
 
     def _toggle_play(self) -> None:
-        if self._task and self._running:
-            self._task.stop()
+        if self.task and self.is_running:
+            self.task.stop()
         else:
             self._stepper.take_over("the inspector took over the environment")
-            self._launch(self._playing(self.until, None), self._stepper)
+            self.launch(self._playing(self.until, None), self._stepper)
 
     def _resetting(self) -> Job[None]:
         self._back, self._notice = None, ""
@@ -116,14 +128,14 @@ class Inspector(View):
         """Whether it ended because the condition held."""
         self._back, self._notice, taken = None, "", 0
         while True:
-            steps = yield from self._pilot.stepping()
+            steps = yield from self._controller.stepping()
             taken += 1
             if condition and self._holds(condition, steps):
                 return True
             if taken == most:
                 return False
             if most is None:
-                self._redraw_if_due(*((0.1, 0.2) if self._stepper.train_mode else (1 / 31, 0.7)))
+                self.redraw_if_due(*((0.1, 0.2) if self._stepper.train_mode else (1 / 31, 0.7)))
             yield 0.0
 
     def _holds(self, condition: Condition, steps: Steps) -> bool:
@@ -138,7 +150,7 @@ class Inspector(View):
                     self._notice = "The breakpoint's condition holds."
                     if holds.shape:
                         agent_id = int(batch.agent_id[holds.argmax()])
-                        self._roster.pick(key, agent_id)
+                        self._table.pick(key, agent_id)
                         self._notice = f"The breakpoint's condition holds for agent {agent_id}."
                         track = self._recorded(key, agent_id)[-1]
                         self._back = track, len(track) - 1
@@ -146,16 +158,16 @@ class Inspector(View):
         return False
 
     def _set_action(self, value: str) -> None:
-        if self._pilot.by_hand:
-            set_action(self._pilot.by_hand[1], value)
+        if self._controller.by_hand:
+            set_action(self._controller.by_hand[1], value)
 
     def _choose(self, value: str) -> None:
-        self._roster.choose(value)
+        self._table.choose(value)
         self._back = None
 
     def _go_back(self, episodes: int, at: int) -> None:
-        if self._task:
-            self._task.stop()
+        if self.task:
+            self.task.stop()
         agent = self._chosen()
         if agent is not None:
             tracks, index, _ = self._place(agent)
@@ -166,7 +178,7 @@ class Inspector(View):
     # What is shown.
 
     def _chosen(self) -> Agent | None:
-        return self._roster.chosen(self._env.agents, list(self._env.behaviors))
+        return self._table.chosen(self._env.agents, list(self._env.behaviors))
 
     def _described(self, behavior: str) -> BehaviorSpec:
         """This view's own labels, over the environment's."""
@@ -174,25 +186,28 @@ class Inspector(View):
 
     def _recorded(self, behavior: str, agent_id: int) -> list[Track]:
         """Tracks are kept while their moves are, since they hold a model's opinions."""
-        self._pilot.catch_up()
+        self._controller.catch_up()
         spec, painter = self._env.behaviors[behavior], self._env.painter(behavior)
         self._tracks = {
             id(moves): self._tracks.get(id(moves)) or Track.of_moves(spec, moves, painter)
-            for moves in self._pilot.recorder.episodes_of((behavior, agent_id))
+            for moves in self._controller.recorder.episodes_of((behavior, agent_id))
         }
         return list(self._tracks.values())
 
     def _place(self, agent: Agent) -> tuple[list[Track], int, int]:
         """The agent's tracks, the last of which ends now; which one is shown; and at which frame."""
-        tracks, ledger = self._recorded(agent.behavior, agent.agent_id), self._stepper.ledgers[agent.behavior]
+        tracks, tracker = (
+            self._recorded(agent.behavior, agent.agent_id),
+            self._stepper.trackers[agent.behavior],
+        )
         moves = tracks[-1].moves if tracks else None
         if not (
             moves
-            and (moves.episode[-1], moves.step[-1] + 1) == (ledger.serial_of(agent.agent_id), agent.step)
+            and (moves.episode[-1], moves.step[-1] + 1) == (tracker.serial_of(agent.agent_id), agent.step)
         ):
-            frame = ledger.latest_frame(agent.agent_id)
+            frame = tracker.latest_frame(agent.agent_id)
             assert frame is not None
-            tracks.append(Track(ledger.spec, frame, None, self._env.painter(agent.behavior)))
+            tracks.append(Track(tracker.spec, frame, None, self._env.painter(agent.behavior)))
         if self._back and self._back[0] in tracks:
             return tracks, tracks.index(self._back[0]), self._back[1]
         self._back = None
@@ -202,19 +217,19 @@ class Inspector(View):
         stepper = self._stepper
         return stepper.moves, stepper.awaiting, stepper.train_mode, stepper.closed, stepper.labelling.labels
 
-    def _after_cell(self) -> None:
+    def after_cell(self) -> None:
         if self._drawn != self._state():
-            self._panel.refresh()
+            self.panel.refresh()
 
     def _moment(self) -> str:
         return f"{counted(self._stepper.steps_since_reset, 'step')} since the reset"
 
-    def _regions(self) -> dict[str, Html]:
+    def regions(self) -> dict[str, Html]:
         self._drawn = self._state()
         self._stepper.require_open()
         agents, behaviors = self._env.agents, list(self._env.behaviors)
-        chosen = self._roster.chosen(agents, behaviors)
-        reason = self._task.reason if self._task else ""
+        chosen = self._table.chosen(agents, behaviors)
+        reason = self.task.reason if self.task else ""
         notice = f"Play stopped: {reason}." if reason else self._notice
         return {
             "heading": heading(self._env.name, self._moment()),
@@ -222,7 +237,7 @@ class Inspector(View):
             "parameters": self._parameters.to_html(self._env.parameters),
             "notice": tag("p.ul-note", notice) if notice else Html(),
             "explanation": parts.explanations(self._stepper.steps),
-            "agents": self._roster.to_html(agents, chosen, with_behavior=len(behaviors) > 1),
+            "agents": self._table.to_html(agents, chosen, with_behavior=len(behaviors) > 1),
             **({} if chosen is None else self._agent_regions(chosen)),
         }
 
@@ -232,16 +247,16 @@ class Inspector(View):
             "div.ul-row",
             button("Reset", "reset"),
             button("Step", "step", kind="primary"),
-            button("Pause" if self._running else "Play", "play"),
+            button("Pause" if self.is_running else "Play", "play"),
             switch("train_mode", "train_mode", train_mode),
             muted("True: full speed" if train_mode else "False: real time"),
-            select("policy", "policy", self._pilot.choices(), self._pilot.choice),
+            select("policy", "policy", self._controller.choices(), self._controller.choice),
             switch("steer by hand", "by_hand", self._steering),
         )
 
     def _agent_regions(self, agent: Agent) -> dict[str, Html]:
         tracks, index, at = self._place(agent)
-        track, model = tracks[index], self._pilot.model(agent.behavior)
+        track, model = tracks[index], self._controller.model(agent.behavior)
         verb = "saw" if self._back else "sees" if agent.status == "deciding" else "last saw"
         described = self._described(agent.behavior)
         shown = moment.regions(track, at, f"What agent {agent.agent_id} {verb}", described, model)
@@ -251,7 +266,7 @@ class Inspector(View):
         shown.setdefault("move", stack(tag("b", "Its last move"), muted("None to show yet. Press Step.")))
         # Where other cells stepped in between, one episode is several tracks.
         serials = {int(one.moves.episode[0]) for one in tracks[index:] if one.moves}
-        age = len(serials - {self._stepper.ledgers[agent.behavior].serial_of(agent.agent_id)})
+        age = len(serials - {self._stepper.trackers[agent.behavior].serial_of(agent.agent_id)})
         place = f"{counted(age, 'episode')} back" if age else "this episode"
         shown["episode"] = tag(
             "div.ul-row",
@@ -266,20 +281,20 @@ class Inspector(View):
 
     def _steer(self, agent: Agent, now: Track) -> Html:
         """Hand the chosen agent to the controls, or back to the policy."""
-        key, spec, pilot = (
+        key, spec, controller = (
             (agent.behavior, agent.agent_id),
             self._described(agent.behavior).action_spec,
-            self._pilot,
+            self._controller,
         )
         if not self._steering:
-            pilot.by_hand = None
+            controller.by_hand = None
             return Html()
-        if pilot.by_hand is None or pilot.by_hand[0] != key:
-            pilot.by_hand = key, spec.empty_action(1)
-        return hand_controls(spec, pilot.by_hand[1], now.frames.mask[-1])
+        if controller.by_hand is None or controller.by_hand[0] != key:
+            controller.by_hand = key, spec.empty_action(1)
+        return hand_controls(spec, controller.by_hand[1], now.frames.mask[-1])
 
-    def _still(self) -> Image.Image:
+    def still(self) -> Image.Image:
         agents, chosen = self._env.agents, self._chosen()
         picture = None if chosen is None else self._env.picture(chosen.agent_id, chosen.behavior)
         remarks = [f"{self._moment()},", counted(len(agents), "agent")]
-        return inspector_still(self._env.name, remarks, self._roster.page(agents), picture)
+        return inspector_still(self._env.name, remarks, self._table.page(agents), picture)

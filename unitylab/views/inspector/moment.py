@@ -1,4 +1,4 @@
-"""One agent at one step of an episode: the scene, its senses, its move, and what a model makes of them."""
+"""One agent at one step: the scene, its observations, its move, and what a model makes of them."""
 
 from __future__ import annotations
 
@@ -9,15 +9,25 @@ import numpy as np
 
 from unitylab.data.canvas import Canvas, Painter
 from unitylab.data.columns import Array, take
-from unitylab.data.episodes import Episode, trajectories_of
+from unitylab.data.episodes import Episode, painter_of, trajectories_of
 from unitylab.data.frames import Frames
 from unitylab.data.opinions import Opinionated, Opinions
 from unitylab.data.specs import ActionSpec, BehaviorSpec
-from unitylab.data.transitions import Transitions
-from unitylab.views import parts, sensors
-from unitylab.views.charts import short
-from unitylab.views.markup import Html, meter, muted, number, percent, region, stack, table, tag
-from unitylab.views.sketch import Sketch
+from unitylab.data.transitions import Transitions, frames_along
+from unitylab.views.toolkit import parts, sensors
+from unitylab.views.toolkit.markup import (
+    Html,
+    meter,
+    muted,
+    number,
+    percent,
+    region,
+    short,
+    stack,
+    table,
+    tag,
+)
+from unitylab.views.toolkit.sketch import Sketch
 
 FRAME = stack(tag("div.ul-columns", region("scene"), region("observations")), region("move"), region("model"))
 _WIDTH, _LANE = 860, 64
@@ -37,12 +47,12 @@ class Track:
 
     @staticmethod
     def of_moves(spec: BehaviorSpec, moves: Transitions, painter: Painter | None) -> Track:
-        return Track(spec, moves._as_frames(), moves, painter)
+        return Track(spec, frames_along(moves), moves, painter)
 
     @staticmethod
     def of_episode(episode: Episode) -> Track:
         runs = trajectories_of([episode], keep_snapshots=True)
-        return Track(episode.spec, runs.frames, runs.transitions(), episode._painter)
+        return Track(episode.spec, runs.frames, runs.transitions(), painter_of(episode))
 
     def __len__(self) -> int:
         return len(self.frames) - 1

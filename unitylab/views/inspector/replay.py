@@ -13,18 +13,29 @@ from unitylab.data.origin import mode_in_words
 from unitylab.data.specs import BehaviorSpec
 from unitylab.data.text import counted
 from unitylab.envs.jobs import Job
-from unitylab.views import moment
-from unitylab.views.live import Actions, View
-from unitylab.views.markup import Html, button, heading, join, muted, number, region, stack, status, tag
-from unitylab.views.moment import Track
-from unitylab.views.parts import pager
-from unitylab.views.stills import episode_still
+from unitylab.views.inspector import moment
+from unitylab.views.inspector.moment import Track
+from unitylab.views.toolkit.markup import (
+    Html,
+    button,
+    heading,
+    join,
+    muted,
+    number,
+    region,
+    stack,
+    status,
+    tag,
+)
+from unitylab.views.toolkit.parts import pager
+from unitylab.views.toolkit.stills import episode_still
+from unitylab.views.toolkit.view import Actions, View
 
 FRAME = join([region("episode"), region("timeline"), moment.FRAME])
 _STEPS_PER_SECOND = 15
 
 
-class Reel:
+class EpisodeViewer:
     """A place in a list of episodes: which one, and which step."""
 
     def __init__(
@@ -78,50 +89,53 @@ class Reel:
 class Replay(View):
     """Scrub through episodes that were played or loaded earlier."""
 
-    _frame = join([region("heading"), region("problems"), FRAME])
+    layout = join([region("heading"), region("problems"), FRAME])
 
-    def __init__(self, name: str, reel: Reel) -> None:
+    def __init__(self, name: str, viewer: EpisodeViewer) -> None:
         super().__init__()
-        self._name, self._reel = name or "Episodes", reel
+        self._name, self._viewer = name or "Episodes", viewer
 
     def __repr__(self) -> str:
-        lines = [f"{index}: {episode!r}" for index, episode in enumerate(self._reel.episodes[:12])]
-        return "\n".join([f"Inspector of {counted(len(self._reel.episodes), 'recorded episode')}", *lines])
+        lines = [f"{index}: {episode!r}" for index, episode in enumerate(self._viewer.episodes[:12])]
+        return "\n".join([f"Inspector of {counted(len(self._viewer.episodes), 'recorded episode')}", *lines])
 
-    def _actions(self) -> Actions:
-        return {**self._reel.actions(), "play": lambda _: self._toggle()}
+    def handlers(self) -> Actions:
+        return {**self._viewer.actions(), "play": lambda _: self._toggle()}
 
     def _toggle(self) -> None:
-        if self._task and self._running:
-            self._task.stop()
+        if self.task and self.is_running:
+            self.task.stop()
         else:
-            self._launch(self._playing(), None)
+            self.launch(self._playing(), None)
 
     def _playing(self) -> Job[None]:
-        reel = self._reel
-        reel.scrub(reel.at % len(reel.track))
-        while reel.at < len(reel.track):
+        viewer = self._viewer
+        viewer.scrub(viewer.at % len(viewer.track))
+        while viewer.at < len(viewer.track):
             yield 1 / _STEPS_PER_SECOND
-            reel.scrub(reel.at + 1)
-            self._panel.refresh()
+            viewer.scrub(viewer.at + 1)
+            self.panel.refresh()
 
-    def _regions(self) -> dict[str, Html]:
-        title = heading(self._name, counted(len(self._reel.episodes), "recorded episode"))
-        play = button("Pause" if self._running else "Play", "play", kind="primary")
-        return {"heading": stack(title), **self._reel.regions(play)}
+    def regions(self) -> dict[str, Html]:
+        title = heading(self._name, counted(len(self._viewer.episodes), "recorded episode"))
+        play = button("Pause" if self.is_running else "Play", "play", kind="primary")
+        return {"heading": stack(title), **self._viewer.regions(play)}
 
-    def _still(self) -> Image.Image:
-        reel = self._reel
+    def still(self) -> Image.Image:
+        viewer = self._viewer
         return episode_still(
-            self._name, repr(reel.episode), reel.track.picture(reel.at), "Run the cell to use the inspector."
+            self._name,
+            repr(viewer.episode),
+            viewer.track.picture(viewer.at),
+            "Run the cell to use the inspector.",
         )
 
 
-def actions_on(reel: Callable[[], Reel | None]) -> Actions:
-    """A reel's controls, for a view that opens one later."""
+def actions_on(viewer: Callable[[], EpisodeViewer | None]) -> Actions:
+    """A viewer's controls, for a view that opens one later."""
 
     def press(name: str, value: str) -> None:
-        if opened := reel():
+        if opened := viewer():
             opened.actions()[name](value)
 
     return {name: functools.partial(press, name) for name in ("episode", "scrub", "nudge")}

@@ -13,8 +13,8 @@ from unitylab.data.errors import UsageError, unknown_name
 from unitylab.data.samplers import is_finite_number
 from unitylab.data.specs import ActionSpec, split_branches
 from unitylab.data.value_names import option_title
-from unitylab.views import parts
-from unitylab.views.markup import Html, number, tag
+from unitylab.views.toolkit import parts
+from unitylab.views.toolkit.markup import Html, number, tag
 
 # key → ("continuous", which, amount), ("discrete", branch, option), or an option's label
 Keys = Mapping[str, tuple[str, int, float] | str]

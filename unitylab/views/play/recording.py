@@ -16,16 +16,16 @@ from unitylab.data.specs import BehaviorSpec
 from unitylab.data.steps import BehaviorSteps, DecisionSteps
 from unitylab.data.text import counted
 from unitylab.data.transitions import Transitions
+from unitylab.envs.agent_tracker import frames_of
 from unitylab.envs.checks import idle_actions
 from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.jobs import Job
-from unitylab.envs.ledger import frames_of
 from unitylab.envs.policies import behavior_for
-from unitylab.views.keys import Keyboard, Keys
-from unitylab.views.live import Actions, RunView
-from unitylab.views.markup import Html, button, heading, join, muted, number, region, switch, tag
-from unitylab.views.stage import Stage
-from unitylab.views.stills import episode_still
+from unitylab.views.play.keys import Keyboard, Keys
+from unitylab.views.play.stage import Stage
+from unitylab.views.toolkit.markup import Html, button, heading, join, muted, number, region, switch, tag
+from unitylab.views.toolkit.stills import episode_still
+from unitylab.views.toolkit.view import Actions, RunView
 
 _POLL_SECONDS = 0.01
 _REPEAT_SECONDS = 0.18  # while the game waits for keys, a press shorter than this is one step
@@ -46,7 +46,7 @@ def play(env: Environment, *, behavior: str | None = None, keys: Keys | None = N
 class Recording(RunView):
     """The game runs only while its key pad has the focus, so nothing is recorded while you look away."""
 
-    _frame = join(
+    layout = join(
         [
             *map(region, ("heading", "problems")),
             tag(
@@ -79,7 +79,7 @@ class Recording(RunView):
         self._pressed_at = 0.0
         self._focused = self._wants_reset = False
         self._waits_for_keys = self._spec.action_spec.is_discrete()
-        self._run(self._animated(self._playing()), self._stepper)
+        self.launch_and_show(self.animated(self._playing()), self._stepper)
 
     @property
     def _spec(self) -> BehaviorSpec:
@@ -149,7 +149,7 @@ class Recording(RunView):
                 self._close_episode()
         # Take on an agent as its episode begins: the same one if its id lives on, else a newcomer.
         if not self._open and self._agent_id not in decisions and decisions.first.any():
-            agents = self._stepper.ledgers[self._behavior].agents()
+            agents = self._stepper.trackers[self._behavior].agents()
             newcomers = set(decisions.agent_id[decisions.first].tolist()) & set(
                 agents.agent_id[agents.episode == 0].tolist()
             )
@@ -157,7 +157,7 @@ class Recording(RunView):
                 self._agent_id = min(newcomers)
         self._stage.follow(self._agent_id)
 
-    def _actions(self) -> Actions:
+    def handlers(self) -> Actions:
         return {
             "keys": self._hear_keys,
             "focus": self._hear_focus,
@@ -176,7 +176,7 @@ class Recording(RunView):
     def _hear_focus(self, value: str) -> None:
         self._focused, self._held, self._tapped = value == "true", [], []
 
-    def _regions(self) -> dict[str, Html]:
+    def regions(self) -> dict[str, Html]:
         kept = len(self._played) - len(self._discarded)
         controls = tag("div.ul-row", button("New episode", "reset"), button("Stop", "stop"))
         side = [
@@ -198,13 +198,13 @@ class Recording(RunView):
         prompt = "Recording. Tab leaves the pad." if self._focused else "Click here, then use the keys."
         return {
             "heading": heading(
-                f"Playing {self._env.name}", f"{self._status()} · {counted(kept, 'episode')} kept"
+                f"Playing {self._env.name}", f"{self.status_text()} · {counted(kept, 'episode')} kept"
             ),
             "scene": self._stage.scene(),
             "prompt": tag("p", prompt),
             "side": tag("div.ul-stack.ul-loose", self._stage.figures(), *side),
         }
 
-    def _still(self) -> Image.Image:
+    def still(self) -> Image.Image:
         recorded = f"{counted(len(self.episodes), 'episode')} recorded"
         return episode_still(f"Playing {self._env.name}", recorded, self._stage.picture(), _INVITATION)

@@ -12,15 +12,15 @@ from unitylab.data.columns import Array
 from unitylab.data.frames import Frames
 from unitylab.data.labels import labelled
 from unitylab.envs.environment import Environment, stepper_of
-from unitylab.views import parts, sensors
-from unitylab.views.markup import Html, facts, muted, number, stack, tag
+from unitylab.views.toolkit import parts, sensors
+from unitylab.views.toolkit.markup import Html, facts, muted, number, stack, tag
 
 
 class Stage:
     """A scene decides some ten times a second, so the pictures in between are blended from its state."""
 
     def __init__(self, env: Environment, behavior: str) -> None:
-        self._env, self._behavior, self._ledger = env, behavior, stepper_of(env).ledgers[behavior]
+        self._env, self._behavior, self._tracker = env, behavior, stepper_of(env).trackers[behavior]
         self.agent: Agent | None = None
         self._before: Frames | None = None
         self._now: Frames | None = None
@@ -28,7 +28,7 @@ class Stage:
 
     def follow(self, agent_id: int | None) -> None:
         """Call after each step. An agent that is not there gives way to the first that is."""
-        columns = self._ledger.agents()
+        columns = self._tracker.agents()
         ids = columns.agent_id
         if len(ids):
             earlier, agent = self.agent, Agents([columns])[int(np.argmax(ids == agent_id))]
@@ -39,7 +39,7 @@ class Stage:
                 )
                 self._before, self._now = (
                     self._now if goes_on else None,
-                    self._ledger.latest_frame(agent.agent_id),
+                    self._tracker.latest_frame(agent.agent_id),
                 )
                 self.agent, self._since = agent, time.monotonic()
 
@@ -54,14 +54,14 @@ class Stage:
         )
 
     def scene(self) -> Html:
-        """Without a picture, what the agent senses."""
+        """Without a picture, what the agent observes."""
         picture = self.picture()
         if picture is not None or self._now is None:
             return parts.picture(picture)
-        described = labelled(self._ledger.spec).observation_specs
+        described = labelled(self._tracker.spec).observation_specs
         readings = (sensors.sensor(spec, self._now.sensors[i][0], i) for i, spec in enumerate(described))
         return stack(
-            muted("The game's own window shows the scene. This is what the agent senses:"), *readings
+            muted("The game's own window shows the scene. This is what the agent observes:"), *readings
         )
 
     def figures(self) -> Html:

@@ -13,11 +13,11 @@ from unitylab.data.samplers import is_finite_number
 from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.jobs import Job, run
 from unitylab.envs.tasks import has_background
-from unitylab.views.live import Actions, RunView
-from unitylab.views.markup import Html, button, heading, join, number, region, stack, tag
-from unitylab.views.parts import pager
-from unitylab.views.stage import Stage
-from unitylab.views.stills import episode_still
+from unitylab.views.play.stage import Stage
+from unitylab.views.toolkit.markup import Html, button, heading, join, number, region, stack, tag
+from unitylab.views.toolkit.parts import pager
+from unitylab.views.toolkit.stills import episode_still
+from unitylab.views.toolkit.view import Actions, RunView
 
 _INVITATION = "Run the cell to watch. It stops if another cell uses the environment."
 
@@ -25,7 +25,7 @@ _INVITATION = "Run the cell to watch. It stops if another cell uses the environm
 class Watch(RunView):
     """Has `pause()`, `resume()`, `stop()` and `state`. Outside a notebook it blocks until it is over."""
 
-    _frame = join(
+    layout = join(
         [region("heading"), region("problems"), tag("div.ul-columns", region("scene"), region("side"))]
     )
 
@@ -39,7 +39,7 @@ class Watch(RunView):
         self._stage, self._agent_id = Stage(env, behavior), None
         job = self._watching(policy, seconds, conditions)
         if has_background():
-            self._run(self._animated(job), self._stepper)
+            self.launch_and_show(self.animated(job), self._stepper)
         else:
             self._stepper.take_over()
             run(job)
@@ -65,32 +65,32 @@ class Watch(RunView):
                     time.monotonic() - started, 1 + self._env.seconds_per_step
                 )  # a pause is not watching
 
-    def _actions(self) -> Actions:
+    def handlers(self) -> Actions:
         return {
-            "pause": lambda _: self.pause() if self._running else self.resume(),
+            "pause": lambda _: self.pause() if self.is_running else self.resume(),
             "stop": lambda _: self.stop(),
             "agent": lambda value: self._turn(int(value)),
         }
 
     def _turn(self, by: int) -> None:
-        ids = self._stepper.ledgers[self._behavior].agents().agent_id.tolist()
+        ids = self._stepper.trackers[self._behavior].agents().agent_id.tolist()
         shown = self._stage.agent
         if shown and shown.agent_id in ids:
             self._agent_id = ids[(ids.index(shown.agent_id) + by) % len(ids)]
             self._stage.follow(self._agent_id)
 
-    def _regions(self) -> dict[str, Html]:
+    def regions(self) -> dict[str, Html]:
         controls = tag(
             "div.ul-row",
-            button("Pause" if self._running else "Resume", "pause", kind="primary"),
+            button("Pause" if self.is_running else "Resume", "pause", kind="primary"),
             button("Stop", "stop"),
             pager("agent", "agent", False, False, "agent"),
         )
         return {
-            "heading": heading(f"Watching {self._env.name}", f"in real time · {self._status()}"),
+            "heading": heading(f"Watching {self._env.name}", f"in real time · {self.status_text()}"),
             "scene": self._stage.scene(),
             "side": stack(controls if self.state in ("running", "paused") else "", self._stage.figures()),
         }
 
-    def _still(self) -> Image.Image:
+    def still(self) -> Image.Image:
         return episode_still(f"Watching {self._env.name}", self._earned(), self._stage.picture(), _INVITATION)

@@ -10,26 +10,25 @@ from itertools import islice
 
 import numpy as np
 
-from unitylab.analysis.comparison import Comparison
-from unitylab.analysis.demos import remarks_on
-from unitylab.analysis.findings import Finding, Report, standard_error
-from unitylab.analysis.payments import term_sizes
 from unitylab.data.agents import Agents
 from unitylab.data.canvas import Canvas
 from unitylab.data.columns import Array
 from unitylab.data.episodes import Episode, Episodes, caveats_on, origin_of
+from unitylab.data.findings import Finding, Report, standard_error
 from unitylab.data.history import History
 from unitylab.data.observations import specs_of
 from unitylab.data.origin import mode_in_words
 from unitylab.data.specs import BehaviorSpec, ObservationSpec
+from unitylab.data.statistics.comparison import Comparison
+from unitylab.data.statistics.demos import remarks_on
+from unitylab.data.statistics.payments import term_sizes
 from unitylab.data.steps import AgentRows, BehaviorSteps, DecisionSteps, Steps, TerminalSteps
 from unitylab.data.summary import Summarised
 from unitylab.data.text import counted
 from unitylab.data.value_names import value_label
 from unitylab.envs.environment import Environment
-from unitylab.views import parts
-from unitylab.views.charts import comparison_chart, headline, training_chart
-from unitylab.views.markup import (
+from unitylab.views.toolkit import parts
+from unitylab.views.toolkit.markup import (
     Html,
     card,
     facts,
@@ -44,8 +43,9 @@ from unitylab.views.markup import (
     table,
     tag,
 )
-from unitylab.views.sketch import Sketch
-from unitylab.views.stills import small_png
+from unitylab.views.toolkit.sketch import Sketch
+from unitylab.views.toolkit.stills import small_png
+from unitylab.views.training.charts import comparison_chart, headline, training_chart
 
 _MOST_AGENTS = 24
 _MOST_ROWS = 12
@@ -225,7 +225,7 @@ def _comparison(comparison: Comparison) -> list[Html]:
     return [
         heading("Comparison"),
         chart,
-        *(table(header, rows, range(1, len(header))) for header, rows in comparison._tables()),
+        *(table(header, rows, range(1, len(header))) for header, rows in comparison.tables()),
         *(tag("p.ul-note.ul-warning", caveat) for caveat in comparison.caveats()),
     ]
 

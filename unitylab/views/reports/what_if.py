@@ -8,16 +8,16 @@ import keyword
 import numpy as np
 from PIL import Image
 
-from unitylab.analysis.payments import function_paid, weights_paid
 from unitylab.data.columns import Array
 from unitylab.data.episodes import Episodes
 from unitylab.data.errors import UsageError, unknown_name
 from unitylab.data.labels import labelled
 from unitylab.data.origin import mode_in_words
+from unitylab.data.statistics.payments import function_paid, weights_paid
 from unitylab.data.text import counted
-from unitylab.views import replay
-from unitylab.views.live import Actions, View
-from unitylab.views.markup import (
+from unitylab.views.inspector import replay
+from unitylab.views.inspector.replay import EpisodeViewer
+from unitylab.views.toolkit.markup import (
     Html,
     button,
     heading,
@@ -31,8 +31,8 @@ from unitylab.views.markup import (
     table,
     tag,
 )
-from unitylab.views.replay import Reel
-from unitylab.views.stills import episode_still
+from unitylab.views.toolkit.stills import episode_still
+from unitylab.views.toolkit.view import Actions, View
 
 _BEST, _WORST = 6, 3
 _WEIGHTS = sorted(
@@ -50,7 +50,7 @@ class WhatIf(View):
     can do anything to a reward, so there they multiply the terms that it returned.
     """
 
-    _frame = join(
+    layout = join(
         [*map(region, ("heading", "problems", "sliders", "code", "ranking", "opened")), replay.FRAME]
     )
 
@@ -59,7 +59,7 @@ class WhatIf(View):
             raise UsageError("There are no episodes here to re-score.")
         super().__init__()
         self._episodes = episodes
-        self._reel: Reel | None = None
+        self._viewer: EpisodeViewer | None = None
         paid = weights_paid(episodes)
         self._from_original, self._function = paid is not None, function_paid(episodes)
         self.weights = dict.fromkeys(episodes.term_names(original=self._from_original), 1.0) | (paid or {})
@@ -114,12 +114,12 @@ class WhatIf(View):
         lead = f"To train under it, with the reward that paid these ({self._function}) still set: "
         return stack(tag("p", lead, tag("code", self._code())), way_back)
 
-    def _actions(self) -> Actions:
+    def handlers(self) -> Actions:
         return {
             "weight": self._slide,
             "gamma": lambda value: setattr(self, "gamma", _GAMMAS[int(value)]),
             "open": lambda value: self._open(int(value)),
-            **replay.actions_on(lambda: self._reel),
+            **replay.actions_on(lambda: self._viewer),
         }
 
     def _slide(self, value: str) -> None:
@@ -127,10 +127,10 @@ class WhatIf(View):
         self.weights[name] = float(self._notches[name][int(position)])
 
     def _open(self, index: int) -> None:
-        self._reel = Reel(self._episodes, labelled(self._episodes.spec), None)
-        self._reel.open(index)
+        self._viewer = EpisodeViewer(self._episodes, labelled(self._episodes.spec), None)
+        self._viewer.open(index)
 
-    def _regions(self) -> dict[str, Html]:
+    def regions(self) -> dict[str, Html]:
         sliders = [
             _slider(f"{name} ×", "weight", name, notches, self.weights.get(name, 1))
             for name, notches in self._notches.items()
@@ -142,10 +142,10 @@ class WhatIf(View):
             "code": self._advice(),
             "ranking": self._ranking(),
         }
-        if self._reel:
+        if self._viewer:
             shown |= {
-                "opened": tag("b", f"Episode {self._reel.index}, as it was paid"),
-                **self._reel.regions(),
+                "opened": tag("b", f"Episode {self._viewer.index}, as it was paid"),
+                **self._viewer.regions(),
             }
         return shown
 
@@ -164,7 +164,7 @@ class WhatIf(View):
                 "open",
                 index,
                 aria_label=f"Open episode {index}",
-                aria_current=bool(self._reel and self._reel.index == index),
+                aria_current=bool(self._viewer and self._viewer.index == index),
             )
             moved = f"{'▲' if climb > 0 else '▼'} {abs(climb):,}" if climb else ""
             rows.append(
@@ -181,7 +181,7 @@ class WhatIf(View):
         total = "return" if self.gamma == 1 else "discounted return"
         return table(("rank", "moved", "episode", "outcome", "steps", total, ""), rows, {4, 5})
 
-    def _still(self) -> Image.Image:
+    def still(self) -> Image.Image:
         return episode_still("What if", _CAVEAT, None, "Run the cell to use the sliders.")
 
 

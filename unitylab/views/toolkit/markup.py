@@ -39,7 +39,7 @@ def asset(name: str) -> str:
 
 @functools.cache
 def stylesheet() -> str:
-    return " ".join(re.sub(r"/\*.*?\*/", "", asset("style.css"), flags=re.DOTALL).split())
+    return " ".join(re.sub(r"/\*.*?\*/", "", asset("toolkit/style.css"), flags=re.DOTALL).split())
 
 
 def card(*children: object) -> Html:
@@ -135,3 +135,11 @@ def percent(fraction: float) -> str:
 def region(name: str, **attributes: object) -> Html:
     """A place in a `Panel`'s frame."""
     return tag("div", data_region=name, **attributes)
+
+
+def short(value: float) -> str:
+    """An axis label, such as 20k."""
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= size:
+            return number(value / size) + suffix
+    return number(round(value, 12))

@@ -11,7 +11,7 @@ import anywidget
 import traitlets
 
 from unitylab.data.errors import UnityLabError
-from unitylab.views.markup import VIEW_CLASSES, Html, asset, join, stylesheet, tag
+from unitylab.views.toolkit.markup import VIEW_CLASSES, Html, asset, join, stylesheet, tag
 
 
 class Panel(anywidget.AnyWidget):
@@ -20,7 +20,7 @@ class Panel(anywidget.AnyWidget):
     Jupyter hides what goes wrong in a callback, so errors and warnings go to the region "problems".
     """
 
-    _esm = asset("panel.js")
+    _esm = asset("toolkit/panel.js")
     _css = stylesheet()
     frame = traitlets.Unicode().tag(sync=True)
     regions = traitlets.Dict().tag(sync=True)

@@ -13,8 +13,8 @@ from unitylab.data.columns import Array
 from unitylab.data.specs import ActionSpec, split_branches
 from unitylab.data.steps import Steps
 from unitylab.data.text import counted
-from unitylab.views.markup import Html, button, join, meter, muted, number, stack, status, table, tag
-from unitylab.views.pictures import to_svg
+from unitylab.views.toolkit.markup import Html, button, join, meter, muted, number, stack, status, table, tag
+from unitylab.views.toolkit.pictures import to_svg
 
 
 def picture(canvas: Canvas | None) -> Html:

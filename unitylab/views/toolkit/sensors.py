@@ -9,10 +9,10 @@ from PIL import Image
 
 from unitylab.data.columns import Array, as_float
 from unitylab.data.specs import ObservationSpec
-from unitylab.views.markup import Html, meter, muted, number, stack, table, tag
-from unitylab.views.parts import more
-from unitylab.views.pictures import to_png
-from unitylab.views.sketch import Sketch
+from unitylab.views.toolkit.markup import Html, meter, muted, number, stack, table, tag
+from unitylab.views.toolkit.parts import more
+from unitylab.views.toolkit.pictures import to_png
+from unitylab.views.toolkit.sketch import Sketch
 
 _ROWS_UNFOLDED, _MOST_ROWS, _MOST_FRAMES = 12, 300, 9
 _FAN_INKS = ("blue", "orange", "green", "purple", "muted")

@@ -8,8 +8,8 @@ from typing import Literal
 
 from PIL import Image, ImageColor, ImageDraw
 
-from unitylab.views.markup import Html, tag
-from unitylab.views.pictures import font
+from unitylab.views.toolkit.markup import Html, tag
+from unitylab.views.toolkit.pictures import font
 
 Point = tuple[float, float]
 Align = Literal["start", "middle", "end"]
@@ -24,6 +24,7 @@ INKS = {
     "green": "#0f9470",
     "purple": "#b765a5",
 }
+WIDTH = 860  # of a whole view, in pixels
 DENSITY = 2  # image pixels per page pixel, for sharp screens and projectors
 _OVERSAMPLING = 2
 _SHADE = 0.18

@@ -16,11 +16,11 @@ from unitylab._display import in_notebook
 from unitylab.envs.jobs import Job
 from unitylab.envs.stepper import Stepper
 from unitylab.envs.tasks import Task
-from unitylab.views.markup import Html
-from unitylab.views.stills import Bundle, bundle
+from unitylab.views.toolkit.markup import Html
+from unitylab.views.toolkit.stills import Bundle, bundle
 
 if TYPE_CHECKING:
-    from unitylab.views.panel import Panel
+    from unitylab.views.toolkit.panel import Panel
 
 Actions = Mapping[str, Callable[[str], object]]
 _FRAME_SECONDS = 1 / 30
@@ -28,67 +28,69 @@ _views: weakref.WeakSet[View] = weakref.WeakSet()  # those that have a widget
 
 
 class View(abc.ABC):
-    _frame: Html
+    """A subclass gives a `layout` of named regions, their HTML, its controls' handlers, and a still."""
+
+    layout: Html
 
     def __init__(self) -> None:
-        self._task: Task | None = None
+        self.task: Task | None = None
         self._cell = _current_cell()
         self._next_redraw = 0.0
 
     @abc.abstractmethod
-    def _regions(self) -> dict[str, Html]: ...
+    def regions(self) -> dict[str, Html]: ...
 
     @abc.abstractmethod
-    def _actions(self) -> Actions: ...
+    def handlers(self) -> Actions: ...
 
     @abc.abstractmethod
-    def _still(self) -> Image.Image:
+    def still(self) -> Image.Image:
         """What a reader without a kernel sees."""
 
-    def _after_cell(self) -> None:  # noqa: B027
+    def after_cell(self) -> None:  # noqa: B027
         """Another cell may have changed what is shown."""
 
     def _repr_mimebundle_(self, **options: object) -> Bundle | None:
-        self._panel.refresh()
-        widget = self._panel._repr_mimebundle_()
+        self.panel.refresh()
+        widget = self.panel._repr_mimebundle_()
         assert widget is not None
-        data, metadata = bundle(self._still(), repr(self))
+        data, metadata = bundle(self.still(), repr(self))
         return {**widget[0], **data}, {**widget[1], **metadata}
 
     @cached_property
-    def _panel(self) -> Panel:
-        from unitylab.views.panel import Panel  # a terminal has no use for the widget libraries
+    def panel(self) -> Panel:
+        from unitylab.views.toolkit.panel import Panel  # a terminal has no use for the widget libraries
 
         if in_notebook():
             _follow_cells()
         _views.add(self)
-        return Panel(self._frame, self._regions, self._actions(), self._task_problems)
+        return Panel(self.layout, self.regions, self.handlers(), self._task_problems)
 
     @property
-    def _running(self) -> bool:
-        return self._task is not None and self._task.state == "running"
+    def is_running(self) -> bool:
+        return self.task is not None and self.task.state == "running"
 
-    def _launch(self, job: Job[Any], stepper: Stepper | None) -> None:
+    def launch(self, job: Job[Any], stepper: Stepper | None) -> None:
         task = Task(job, stepper, self._task_changed)
-        earlier, self._task = self._task, task
+        earlier, self.task = self.task, task
         try:
             task.start()
         except BaseException:
-            self._task = earlier
+            self.task = earlier
             raise
 
     def _task_changed(self) -> None:
-        self._panel.refresh()
+        self.panel.refresh()
 
     def _task_problems(self) -> list[str | BaseException]:
-        task = self._task
+        task = self.task
         return [] if task is None else [*task.warnings, *filter(None, [task.error])]
 
-    def _redraw_if_due(self, period: float, share: float) -> None:
+    def redraw_if_due(self, period: float, share: float) -> None:
         """At most once in `period` seconds, and for at most `share` of the time."""
         before = time.monotonic()
         if before >= self._next_redraw:
-            self._panel.refresh()
+            self.panel.refresh()
             self._next_redraw = before + max(period, (time.monotonic() - before) / share)
 
 
@@ -101,31 +103,31 @@ class RunView(View):
     @property
     def state(self) -> str:
         """One of running, paused, finished, stopped and failed."""
-        return self._task.state if self._task else "finished"
+        return self.task.state if self.task else "finished"
 
     @property
     def error(self) -> BaseException | None:
         """What it failed with, if it did."""
-        return self._task.error if self._task else None
+        return self.task.error if self.task else None
 
     def pause(self) -> None:
-        if self._task:
-            self._task.pause()
+        if self.task:
+            self.task.pause()
 
     def resume(self) -> None:
-        if self._task:
-            self._task.resume()
+        if self.task:
+            self.task.resume()
 
     def stop(self) -> None:
-        if self._task:
-            self._task.stop()
+        if self.task:
+            self.task.stop()
 
-    def _run(self, job: Job[Any], stepper: Stepper) -> None:
-        self._launch(job, stepper)
+    def launch_and_show(self, job: Job[Any], stepper: Stepper | None) -> None:
+        self.launch(job, stepper)
         if in_notebook():
             self._show()
 
-    def _animated(self, job: Job[None]) -> Job[None]:
+    def animated(self, job: Job[None]) -> Job[None]:
         """The same job, with the view redrawn thirty times a second while it runs."""
         due = time.monotonic()
         with contextlib.closing(job):
@@ -133,22 +135,22 @@ class RunView(View):
                 yield min(wait, max(0.0, due - time.monotonic()))
                 if (now := time.monotonic()) >= due:
                     due = max(due + _FRAME_SECONDS, now)
-                    self._panel.refresh()
+                    self.panel.refresh()
 
-    def _status(self) -> str:
-        reason = self._task.reason if self._task else ""
+    def status_text(self) -> str:
+        reason = self.task.reason if self.task else ""
         return f"{self.state}: {reason}" if reason else self.state
 
     def _task_changed(self) -> None:
         super()._task_changed()
-        if self._handle and self._task and self._task.ended:
+        if self._handle and self.task and self.task.ended:
             data, metadata = self._final_bundle()
             self._handle.update(data, metadata=metadata, raw=True)
 
     def _final_bundle(self) -> Bundle:
         # One that failed or warned keeps its widget, which is where that is shown.
-        if self._task and self._task.ended and not self._task_problems():
-            return bundle(self._still(), repr(self))
+        if self.task and self.task.ended and not self._task_problems():
+            return bundle(self.still(), repr(self))
         shown = View._repr_mimebundle_(self)
         assert shown is not None
         return shown
@@ -188,10 +190,10 @@ def _before_cell(info: object) -> None:
     for view in list(_views):
         if cell is not None and view._cell == cell:
             _views.discard(view)  # its output is gone
-            if view._task:
-                view._task.stop("its cell was run again")
+            if view.task:
+                view.task.stop("its cell was run again")
 
 
 def _after_cell(result: object) -> None:
     for view in list(_views):
-        view._after_cell()
+        view.after_cell()

@@ -9,8 +9,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from unitylab.analysis.comparison import Comparison
-from unitylab.analysis.seeds import line_of
 from unitylab.data.columns import Array
 from unitylab.data.history import (
     ESTIMATED_COLUMNS,
@@ -20,11 +18,12 @@ from unitylab.data.history import (
     agreement_in_words,
     is_tentative,
 )
-from unitylab.views.markup import number
-from unitylab.views.pictures import font
-from unitylab.views.sketch import Point, Sketch
+from unitylab.data.statistics.comparison import Comparison
+from unitylab.data.statistics.seeds import line_of
+from unitylab.views.toolkit.markup import number, short
+from unitylab.views.toolkit.pictures import font
+from unitylab.views.toolkit.sketch import WIDTH, Point, Sketch
 
-WIDTH = 860
 _MAIN_HEIGHT, _SMALL_HEIGHT = 250, 150
 _MOST_POINTS = 200
 _MOST_MARKERS = 60
@@ -150,7 +149,7 @@ def training_chart(
 
 def comparison_chart(comparison: Comparison) -> Sketch:
     """Each run or setting has its own mix of colour and marker, and its name in a list below."""
-    bands, notes = list(comparison.bands.values()), comparison._notes()
+    bands, notes = list(comparison.bands.values()), comparison.notes()
     names = [*(f"{name} ({band.count()})" for name, band in comparison.bands.items()), *comparison.runs]
     lines = [
         (_thinned(steps), _thinned(values))
@@ -190,14 +189,6 @@ def comparison_chart(comparison: Comparison) -> Sketch:
 def run_style(index: int) -> tuple[str, bool]:
     """An ink, and whether markers are hollow. Neighbours differ in both."""
     return ("blue", "orange", "green", "purple", "muted")[index % 5], bool(index % 2)
-
-
-def short(value: float) -> str:
-    """An axis label, such as 20k."""
-    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if abs(value) >= size:
-            return number(value / size) + suffix
-    return number(round(value, 12))
 
 
 class _Axes:

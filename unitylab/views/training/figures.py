@@ -12,13 +12,21 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from unitylab._display import in_notebook
-from unitylab.analysis.comparison import Comparison
-from unitylab.analysis.seeds import line_of
 from unitylab.data.errors import UsageError
 from unitylab.data.history import History
 from unitylab.data.origin import mode_in_words
-from unitylab.views.charts import Curve, Plot, cell_boundaries, run_style, short, tentative_rows, usual_plots
-from unitylab.views.sketch import INKS
+from unitylab.data.statistics.comparison import Comparison
+from unitylab.data.statistics.seeds import line_of
+from unitylab.views.toolkit.markup import short
+from unitylab.views.toolkit.sketch import INKS
+from unitylab.views.training.charts import (
+    Curve,
+    Plot,
+    cell_boundaries,
+    run_style,
+    tentative_rows,
+    usual_plots,
+)
 
 
 class _NotebookFigure(Figure):
@@ -53,7 +61,7 @@ def plot_comparison(comparison: Comparison) -> Figure:
     figure = _new_figure(figsize=(3 + 3.5 * panels, 4.2 if comparison.bands else 3.6), layout="constrained")
     if curves:
         _draw_curves(figure.add_subplot(1, panels, 1), comparison)
-    if notes := comparison._notes():
+    if notes := comparison.notes():
         figure.supxlabel("\n".join(notes), fontsize=8, color=INKS["muted"])
     if episodes:
         axes = figure.add_subplot(1, panels, panels)

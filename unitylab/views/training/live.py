@@ -13,17 +13,17 @@ from unitylab.data.specs import BehaviorSpec
 from unitylab.data.text import counted
 from unitylab.envs.jobs import Job
 from unitylab.envs.stepper import Stepper
-from unitylab.views import replay
-from unitylab.views.charts import axis_end, headline, training_chart
-from unitylab.views.live import Actions, RunView, View
-from unitylab.views.markup import Html, button, facts, heading, join, muted, region, switch, tag
-from unitylab.views.parts import progress_bar
-from unitylab.views.replay import Reel
-from unitylab.views.stills import training_still
+from unitylab.views.inspector import replay
+from unitylab.views.inspector.replay import EpisodeViewer
+from unitylab.views.toolkit.markup import Html, button, facts, heading, join, muted, region, switch, tag
+from unitylab.views.toolkit.parts import progress_bar
+from unitylab.views.toolkit.view import Actions, RunView, View
+from unitylab.views.training.charts import axis_end, headline, training_chart
+from unitylab.views.training.still import training_still
 
 
 class HistoryView(View):
-    _frame = join(
+    layout = join(
         [*map(region, ("heading", "controls", "problems", "figures", "chart", "opened")), replay.FRAME]
     )
 
@@ -32,50 +32,50 @@ class HistoryView(View):
     ) -> None:
         super().__init__()
         self._title, self._history, self._describe = title, history, describe
-        self._reel: Reel | None = None
-        self._opened: list[int] = []  # the steps of the samples in the reel
+        self._viewer: EpisodeViewer | None = None
+        self._opened: list[int] = []  # the steps of the samples in the viewer
         self._until = 0.0
 
     def __repr__(self) -> str:
         return f"{self._title}: {self._history!r}"
 
-    def _actions(self) -> Actions:
+    def handlers(self) -> Actions:
         return {
             "sample": lambda value: self._open(int(value)),
-            "close": lambda _: setattr(self, "_reel", None),
-            **replay.actions_on(lambda: self._reel),
+            "close": lambda _: setattr(self, "_viewer", None),
+            **replay.actions_on(lambda: self._viewer),
         }
 
     def _open(self, steps: int) -> None:
         """The nearest, as samples are thinned out while training goes on."""
         self._opened = [sample.steps for sample in self._history.samples]
         episodes = [sample.episode for sample in self._history.samples]
-        self._reel = Reel(episodes, self._describe(episodes[-1].spec), None)
-        self._reel.open(min(range(len(episodes)), key=lambda index: abs(self._opened[index] - steps)))
+        self._viewer = EpisodeViewer(episodes, self._describe(episodes[-1].spec), None)
+        self._viewer.open(min(range(len(episodes)), key=lambda index: abs(self._opened[index] - steps)))
 
-    def _after_cell(self) -> None:
-        self._panel.refresh()
+    def after_cell(self) -> None:
+        self.panel.refresh()
 
-    def _regions(self) -> dict[str, Html]:
-        history, reel = self._history, self._reel
-        opened = self._opened[reel.index] if reel else None
+    def regions(self) -> dict[str, Html]:
+        history, viewer = self._history, self._viewer
+        opened = self._opened[viewer.index] if viewer else None
         chart = training_chart(history, self._until, clickable=True, opened=opened)
         shown = {
             "heading": heading(self._title, counted(len(history), "update")),
             "figures": facts(headline(history)),
             "chart": chart.to_svg("Return and losses against steps"),
         }
-        if reel:
+        if viewer:
             close = button("Close", "close", kind="small")
             return {
                 **shown,
                 "opened": tag("div.ul-row", tag("b", f"An episode from step {opened:,}"), close),
-                **reel.regions(),
+                **viewer.regions(),
             }
         hint = "Click the return curve to open an episode from that moment." if history.samples else ""
         return {**shown, "opened": muted(hint) if hint else Html()}
 
-    def _still(self) -> Image.Image:
+    def still(self) -> Image.Image:
         return training_still(self._title, "run the cell to open episodes from the curve", self._history)
 
 
@@ -87,7 +87,7 @@ class TrainingRun(HistoryView, RunView):
     ) -> None:
         super().__init__("", history, labelled)
         self._stepper, self._done, self._total = stepper, 0.0, 0
-        self._run(training(self._as_progress), stepper)
+        self.launch_and_show(training(self._as_progress), stepper)
 
     def __repr__(self) -> str:
         return f"{self._title}: {self._remark()}"
@@ -99,25 +99,25 @@ class TrainingRun(HistoryView, RunView):
 
     def _advance(self, done: float) -> None:
         self._done = min(done, self._total)
-        self._redraw_if_due(0.25, 0.04)
+        self.redraw_if_due(0.25, 0.04)
 
     def _remark(self) -> str:
-        return f"{self._status()} · {self._done:,.0f} of {self._total:,} steps"
+        return f"{self.status_text()} · {self._done:,.0f} of {self._total:,} steps"
 
-    def _actions(self) -> Actions:
+    def handlers(self) -> Actions:
         return {
-            **super()._actions(),
-            "pause": lambda _: self.pause() if self._running else self.resume(),
+            **super().handlers(),
+            "pause": lambda _: self.pause() if self.is_running else self.resume(),
             "stop": lambda _: self.stop(),
             "train_mode": lambda value: setattr(self._stepper.env, "train_mode", value == "true"),
         }
 
-    def _regions(self) -> dict[str, Html]:
+    def regions(self) -> dict[str, Html]:
         self._until = axis_end(self._history, self._from + self._total)
         train_mode = self._stepper.train_mode
         controls = tag(
             "div.ul-row",
-            button("Pause" if self._running else "Resume", "pause", kind="primary"),
+            button("Pause" if self.is_running else "Resume", "pause", kind="primary"),
             button("Stop", "stop"),
             switch("train_mode", "train_mode", train_mode),
             muted("True: full speed" if train_mode else "False: real time; switch it on to go faster"),
@@ -127,12 +127,12 @@ class TrainingRun(HistoryView, RunView):
             [heading(self._title, self._remark()), progress_bar(self._title, self._done / self._total)]
         )
         return {
-            **super()._regions(),
+            **super().regions(),
             "heading": tag("div.ul-stack", top),
             "controls": controls if live else Html(),
         }
 
-    def _still(self) -> Image.Image:
+    def still(self) -> Image.Image:
         return training_still(self._title, self._remark(), self._history)
 
 

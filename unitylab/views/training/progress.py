@@ -9,10 +9,11 @@ from tqdm import tqdm
 
 from unitylab._display import Progress, in_notebook
 from unitylab.data.history import History
-from unitylab.views.charts import axis_end, headline, training_chart
-from unitylab.views.markup import Html, card, facts, heading, tag
-from unitylab.views.parts import progress_bar
-from unitylab.views.stills import bundle, training_still
+from unitylab.views.toolkit.markup import Html, card, facts, heading, tag
+from unitylab.views.toolkit.parts import progress_bar
+from unitylab.views.toolkit.stills import bundle
+from unitylab.views.training.charts import axis_end, headline, training_chart
+from unitylab.views.training.still import training_still
 
 _PATIENCE = 0.5  # seconds before a bar appears
 _SHORTEST_PAUSE = 0.2  # seconds between redraws

@@ -10,10 +10,10 @@ from unitylab.data.episodes import Episode, Episodes
 from unitylab.data.errors import FileFormatError, SpecMismatchError, UsageError, warn
 from unitylab.data.files import replacing
 from unitylab.data.git_lfs import refuse_pointer
-from unitylab.data.specs import require_fit
-from unitylab.wire.demo_actuators import with_common_actions
-from unitylab.wire.demo_reading import read_episodes
-from unitylab.wire.demo_writing import write_episodes
+from unitylab.data.mismatch import require_fit
+from unitylab.wire.demo.actuators import with_common_actions
+from unitylab.wire.demo.reading import read_episodes
+from unitylab.wire.demo.writing import write_episodes
 from unitylab.wire.errors import WireError
 from unitylab.wire.pixel_order import PixelOrder, require_pixel_order
 

@@ -10,9 +10,9 @@ from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import Array
 from unitylab.data.specs import ActionSpec
 from unitylab.wire.actions import MAX_OPTIONS, checked_action_spec, declared_actions, decode_actions
-from unitylab.wire.demo_actuators import Sizes, options_needed, resized_mask, sizes_of_all_actuators
-from unitylab.wire.demo_file import Faults
-from unitylab.wire.demo_sensors import not_finite
+from unitylab.wire.demo.actuators import Sizes, options_needed, resized_mask, sizes_of_all_actuators
+from unitylab.wire.demo.file import Faults
+from unitylab.wire.demo.sensors import not_finite
 from unitylab.wire.errors import WireError
 from unitylab.wire.messages import Message
 

@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 
 from google.protobuf.message import DecodeError
 
-from unitylab.wire.demo_bare import as_pair, grey_cameras, is_bare
+from unitylab.wire.demo.bare import as_pair, grey_cameras, is_bare
 from unitylab.wire.errors import WireError
 from unitylab.wire.messages import AgentInfoActionPair, BrainParameters, DemonstrationMeta, Message, varint
 

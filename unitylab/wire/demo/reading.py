@@ -12,10 +12,10 @@ from unitylab.data.frames import Frames
 from unitylab.data.shaping import with_group
 from unitylab.data.specs import BehaviorSpec, ObservationSpec, split_branches
 from unitylab.wire.actions import is_blank
-from unitylab.wire.demo_actions import Layout, read_actions
-from unitylab.wire.demo_bare import stacked_vectors
-from unitylab.wire.demo_file import DemoFile, Faults, parse_demo
-from unitylab.wire.demo_sensors import Column, not_finite, read_columns
+from unitylab.wire.demo.actions import Layout, read_actions
+from unitylab.wire.demo.bare import stacked_vectors
+from unitylab.wire.demo.file import DemoFile, Faults, parse_demo
+from unitylab.wire.demo.sensors import Column, not_finite, read_columns
 from unitylab.wire.errors import WireError
 from unitylab.wire.messages import Message
 from unitylab.wire.pixel_order import PixelOrder, from_hwc, order_matters, order_shown

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unitylab.data.columns import Array
-from unitylab.wire.demo_file import Faults
+from unitylab.wire.demo.file import Faults
 from unitylab.wire.errors import WireError
 from unitylab.wire.messages import Message, Observation
 from unitylab.wire.observations import Sensor, decode_observations, is_png, read_sensor

@@ -12,8 +12,8 @@ from unitylab.data.shaping import GROUP
 from unitylab.data.specs import BehaviorSpec, reward_sensors
 from unitylab.data.value_names import values_at_fault
 from unitylab.wire.actions import brain_parameters, encode_actions
-from unitylab.wire.demo_file import write_demo
-from unitylab.wire.demo_sensors import not_finite
+from unitylab.wire.demo.file import write_demo
+from unitylab.wire.demo.sensors import not_finite
 from unitylab.wire.errors import WireError
 from unitylab.wire.messages import AgentInfoActionPair, DemonstrationMeta
 from unitylab.wire.records import Records, encode_records

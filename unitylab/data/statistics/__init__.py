@@ -1,0 +1,1 @@
+"""Figures worked out from episodes and histories."""

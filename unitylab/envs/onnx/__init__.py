@@ -1,0 +1,1 @@
+"""Playing with an ONNX file made for Unity."""

@@ -1,0 +1,1 @@
+"""`unitylab learn`: from a configuration to a result folder."""

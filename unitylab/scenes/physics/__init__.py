@@ -1,0 +1,1 @@
+"""Movement, collisions and rays, for many agents at once."""

@@ -1,0 +1,1 @@
+"""One agent in real time, played by a policy or by keyboard."""

@@ -1,0 +1,1 @@
+"""What every view is built from: HTML, drawings, the one widget, and the base class."""
