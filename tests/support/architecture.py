@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import graphlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -33,9 +34,16 @@ class Package:
             module = ".".join(parts).removesuffix(".__init__")
             self.trees[module] = ast.parse(path.read_text(encoding="utf-8"))
             self._folders[module] = parts[:-1]
-        self._defined = {module: _defined_in(tree) for module, tree in self.trees.items()}
+        self._imports = {module: list(self._read_imports(module)) for module in self.trees}
+        self._classes = {
+            module: [node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)]
+            for module, tree in self.trees.items()
+        }
+        self._defined = {
+            module: set().union(*map(_members, found)) for module, found in self._classes.items()
+        }
 
-    def imports(self, module: str) -> Iterator[tuple[str, str | None, ast.alias]]:
+    def _read_imports(self, module: str) -> Iterator[tuple[str, str | None, ast.alias]]:
         """(module, name or None) of every import from this package, wherever in the file it stands."""
         for node in ast.walk(self.trees[module]):
             if isinstance(node, ast.Import):
@@ -50,9 +58,13 @@ class Package:
                     elif source in self.trees:
                         yield source, alias.name, alias
 
-    def circle(self) -> list[str]:
+    def circle(self, leaving_out: tuple[str, ...] = ()) -> list[str]:
         """Modules that import each other in a ring, or else folders that do. Empty if there are none."""
-        modules = {module: {source for source, _, _ in self.imports(module)} for module in self.trees}
+        modules = {
+            module: {source for source, _, _ in self._imports[module]}
+            for module in self.trees
+            if not module.startswith(leaving_out)
+        }
         folders: dict[str, set[str]] = {}
         for module, sources in modules.items():
             for source in sources:
@@ -74,13 +86,18 @@ class Package:
         return sorted(found)
 
     def _imported(self, module: str) -> Iterator[Trespass]:
-        for source, name, alias in self.imports(module):
+        for source, name, alias in self._imports[module]:
             if name and is_private(name):
                 yield Trespass(module, name, (source,), alias.lineno)
 
     def _reached_for(self, module: str) -> Iterator[Trespass]:
-        """Without types, a name counts as another module's if this one does not define it."""
-        modules = {alias.asname or alias.name for _, name, alias in self.imports(module) if name is None}
+        """Without types, a name is another module's if this one lacks it, or imports a class that has it."""
+        foreign = set()
+        for _, name, alias in self._imports[module]:
+            if name and (found := self._class(module, alias.asname or name)):
+                for _, kind in (found, *self._ancestors(*found)):
+                    foreign |= _members(kind)
+        modules = {alias.asname or alias.name for _, name, alias in self._imports[module] if name is None}
         for node in ast.walk(self.trees[module]):
             match node:
                 case ast.Attribute(value=holder, attr=name):
@@ -92,7 +109,9 @@ class Package:
                     pass
                 case _:
                     continue
-            if is_private(name) and (name not in self._defined[module] or ast.unparse(holder) in modules):
+            written = ast.unparse(holder)
+            is_foreign = written in modules or (name in foreign and written not in ("self", "cls"))
+            if is_private(name) and (is_foreign or name not in self._defined[module]):
                 owners = tuple(other for other, names in self._defined.items() if name in names)
                 yield Trespass(module, name, owners, node.lineno)
 
@@ -112,11 +131,11 @@ class Package:
                 yield from self._ancestors(*found)
 
     def _class(self, module: str, written: str) -> tuple[str, ast.ClassDef] | None:
-        for node in ast.walk(self.trees[module]):
-            if isinstance(node, ast.ClassDef) and node.name == written:
+        for node in self._classes[module]:
+            if node.name == written:
                 return module, node
         holder, _, last = written.rpartition(".")
-        for source, name, alias in self.imports(module):
+        for source, name, alias in self._imports[module]:
             if (alias.asname or alias.name) == (written if name else holder):
                 return self._class(source, name or last)
         return None
@@ -127,6 +146,7 @@ def _lineage(module: str) -> list[str]:
     return [".".join(parts[: depth + 1]) for depth in range(len(parts))]
 
 
+@functools.cache
 def _members(node: ast.ClassDef) -> set[str]:
     """What a class defines in its body, or assigns through `self` or `cls`."""
     names = set()
@@ -142,7 +162,3 @@ def _members(node: ast.ClassDef) -> set[str]:
             case ast.Attribute(value=ast.Name(id="self" | "cls"), ctx=ast.Store()):
                 names.add(part.attr)
     return names
-
-
-def _defined_in(tree: ast.Module) -> set[str]:
-    return {name for node in ast.walk(tree) if isinstance(node, ast.ClassDef) for name in _members(node)}

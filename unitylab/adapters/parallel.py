@@ -15,7 +15,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from unitylab.adapters.session import Driver
+from unitylab.adapters.session import Session
 from unitylab.adapters.translation import Translation, row_of
 from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import put
@@ -67,8 +67,8 @@ class _Cast:
 
 class ParallelAdapter(ParallelEnv):
     def __init__(self, env: Environment, behavior: str | None) -> None:
-        self._driver = Driver(env)
-        opening = self._driver.opening()
+        self._session = Session(env)
+        opening = self._session.opening()
         self._only = None if behavior is None else behavior_key(env.behaviors, behavior)
         self.metadata = {"name": env.name, "render_modes": []}
         self.render_mode = None
@@ -89,22 +89,22 @@ class ParallelAdapter(ParallelEnv):
         return self.action_spaces[self._known(agent)]
 
     def reset(self, seed: int | None = None, options: ByAgent | None = None) -> tuple[ByAgent, ByAgent]:
-        steps = self._driver.resetting(seed, options)
+        steps = self._session.resetting(seed, options)
         self._casts, self._reports = {}, {}
         self._follow(steps)
-        self._driver.mark()
+        self._session.mark()
         return self._each("observation"), self._each("info")
 
     def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
-        self._driver.require_in_step()
+        self._session.require_in_step()
         if not self.agents:
             raise UsageError("Every agent's episode has ended. Call reset() to start the next.")
         for agent in actions:
             self._known(agent)
-        steps = self._driver.stepping({key: self._answer(key, actions) for key in self._casts})
+        steps = self._session.stepping({key: self._answer(key, actions) for key in self._casts})
         self._reports = {agent: self._reports[agent].while_waiting() for agent in self.agents}
         self._follow(steps)
-        self._driver.mark()
+        self._session.mark()
         each = self._each
         return each("observation"), each("reward"), each("terminated"), each("truncated"), each("info")
 
@@ -112,7 +112,9 @@ class ParallelAdapter(ParallelEnv):
         """Nothing: `env.picture()` and `ul.inspect(env)` show the scene."""
 
     def __repr__(self) -> str:
-        return f"ParallelEnv({self._driver.env.name}, {len(self.agents)} of {len(self.possible_agents)} live)"
+        return (
+            f"ParallelEnv({self._session.env.name}, {len(self.agents)} of {len(self.possible_agents)} live)"
+        )
 
     def _known(self, agent: str) -> str:
         if agent not in self.action_spaces:
@@ -135,7 +137,7 @@ class ParallelAdapter(ParallelEnv):
                 return
 
     def _answer(self, key: str, given: Mapping[str, Any]) -> ActionTuple:
-        decisions, translation = self._driver.env.steps[key].decisions, self._translations[key]
+        decisions, translation = self._session.env.steps[key].decisions, self._translations[key]
         actions = idle_actions(translation.actions, decisions)
         for row, agent_id in enumerate(decisions):
             if (agent := self._casts[key].playing.get(agent_id)) is not None:
@@ -160,7 +162,7 @@ class ParallelAdapter(ParallelEnv):
         if not len(decisions):
             return
         if key not in self._translations:
-            behaviors = self._driver.env.behaviors
+            behaviors = self._session.env.behaviors
             self._translations[key] = Translation(behaviors[key], decisions)
             namesakes = [other for other in behaviors if bare_name(other) == bare_name(key)]
             self._titles[key] = bare_name(key) if len(namesakes) == 1 else key

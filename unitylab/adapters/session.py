@@ -8,15 +8,19 @@ from typing import Any
 from unitylab.data.actions import ActionTuple
 from unitylab.data.errors import SimulationError, UsageError, warn
 from unitylab.data.steps import Steps
+from unitylab.envs.driver import Driver
 from unitylab.envs.environment import Environment, stepper_of
+from unitylab.envs.jobs import run
 
 MOST_IDLE_STEPS = 10_000
 
 
-class Driver:
+class Session:
     def __init__(self, env: Environment) -> None:
         self.env, self._stepper = env, stepper_of(env)
         self._stepper.require_open()
+        self._actions: Mapping[str, ActionTuple] = {}  # the caller's, for the next step
+        self._driver = Driver(env, {}, lambda decisions: self._actions.get(decisions.behavior))
         self._left_at: int | None = None  # the environment's count of moves, while the adapter is in step
 
     def opening(self) -> Iterator[Steps]:
@@ -31,7 +35,7 @@ class Driver:
         return self._from(self.env.reset(options.get("config"), seed=seed))
 
     def stepping(self, actions: Mapping[str, ActionTuple]) -> Iterator[Steps]:
-        return self._from(self.env.step(actions))
+        return self._from(self._step(actions))
 
     def mark(self) -> None:
         """The adapter has taken in everything up to the environment's latest step."""
@@ -47,11 +51,17 @@ class Driver:
                 "short. Call the adapter's reset()."
             )
 
+    def _step(self, actions: Mapping[str, ActionTuple]) -> Steps:
+        """Behaviours that are given no actions idle."""
+        self._stepper.take_over()
+        self._actions = actions
+        return run(self._driver.stepping())
+
     def _from(self, first: Steps) -> Iterator[Steps]:
         """`first`, and then idle steps for as long as the caller goes on asking."""
         yield first
         for _ in range(MOST_IDLE_STEPS):
-            yield self.env.step()
+            yield self._step({})
         raise SimulationError(
             f"None of the adapter's agents has asked for a decision in {MOST_IDLE_STEPS:,} steps of "
             f"{self.env.name}. If they have left the scene, call reset()."

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from unitylab.adapters.session import Driver
+from unitylab.adapters.session import Session
 from unitylab.adapters.translation import Observations, Translation, row_of
 from unitylab.data.columns import Array, put, take
 from unitylab.data.errors import UsageError
@@ -33,8 +33,8 @@ class Slots:
     """One step here runs from a decision of all agents to the next, through any endings in between."""
 
     def __init__(self, env: Environment, behavior: str | None) -> None:
-        self._driver = Driver(env)
-        opening = self._driver.opening()
+        self._session = Session(env)
+        opening = self._session.opening()
         self.key = behavior_key(env.behaviors, behavior)
         self.decisions = self._first_decisions(opening)
         self.count = len(self.decisions)
@@ -42,15 +42,15 @@ class Slots:
         self._seat_afresh()
 
     def reset(self, seed: int | None, options: Mapping[str, Any] | None) -> None:
-        self.decisions = self._first_decisions(self._driver.resetting(seed, options))
+        self.decisions = self._first_decisions(self._session.resetting(seed, options))
         if len(self.decisions) != self.count:
             raise self._misfit(f"{len(self.decisions)} decided after this reset")
         self._seat_afresh()
-        self._driver.mark()
+        self._session.mark()
 
     def step(self, given: Any, idle: Array | None = None, restart: bool = True) -> Outcome:
         """Slots marked `idle` do so whatever they are given. Without `restart`, stop once all have ended."""
-        self._driver.require_in_step()
+        self._session.require_in_step()
         actions = take(self.translation.parse(given, self.count), self._slot_of_row)
         if idle is not None and idle.any():
             rows = self._row_of_slot[idle]
@@ -58,7 +58,7 @@ class Slots:
         self.translation.obey_masks(actions, self.decisions)
         count = self.count
         outcome = Outcome(np.zeros(count, np.float32), np.zeros(count, bool), np.zeros(count, bool), {})
-        for steps in self._driver.stepping({self.key: actions}):
+        for steps in self._session.stepping({self.key: actions}):
             part = steps[self.key]
             if len(part.terminals):
                 self._note_endings(part.terminals, outcome)
@@ -69,7 +69,7 @@ class Slots:
                 going_on = ~(outcome.terminated | outcome.truncated)
                 np.copyto(outcome.reward, part.decisions.reward[self._row_of_slot], where=going_on)
                 break
-        self._driver.mark()
+        self._session.mark()
         return outcome
 
     def observations(self) -> Observations:

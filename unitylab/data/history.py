@@ -61,6 +61,7 @@ class History(Displayable):
     def __init__(self) -> None:
         self.records: list[dict[str, float]] = []
         self.marks: list[Mark] = []
+        self.logged: list[str] = []  # the columns that `model.log` added, which are charted
         self.samples: list[Sample] = []  # a few dozen at most, and not saved
 
     @property

@@ -19,6 +19,7 @@ from unitylab.data.shaping import Shaping
 from unitylab.diagnosis import incentives, term_checks
 from unitylab.diagnosis.incentives import Task
 from unitylab.diagnosis.probes import DAWDLING, Probes
+from unitylab.envs.driver import Others
 from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.policies import behavior_for, make_policy
 from unitylab.envs.rollout import rollout_under
@@ -35,6 +36,7 @@ def audit(
     *,
     reference: Any = None,
     behavior: str | None = None,
+    others: Others = None,
     rewards: Iterable[object] | None = None,
     bounds: tuple[float | None, float | None] | None = None,
     steps: int = 150_000,
@@ -46,6 +48,7 @@ def audit(
     `reference` shows what was meant: demonstrations or a policy, by default the scene's expert. `rewards` are
     a model's signals, to judge those too. `bounds` are the least and greatest return that you expect.
     `steps` is the budget, in agent steps. `check_pace` also plays a little in real time.
+    `others` is a policy for every other behaviour, or a dict of them by name; without it they idle.
     """
     stepper = stepper_of(env)
     stepper.require_open()
@@ -53,7 +56,7 @@ def audit(
     signals = list(rewards) if isinstance(rewards, Iterable) else [] if rewards is None else [rewards]
     if reference is None and env.expert(key):
         reference = "expert"
-    player = _Player(env, key, whole_number("steps", steps), train_mode, signals)
+    player = _Player(env, key, others, whole_number("steps", steps), train_mode, signals)
     report = Report(key, {})
 
     demos = _demonstrations(reference)
@@ -95,10 +98,16 @@ class _Player:
     """Plays the audit's episodes within its budget, and scores them as the model's own signals would."""
 
     def __init__(
-        self, env: Environment, key: str, budget: int, train_mode: bool | None, signals: list[object]
+        self,
+        env: Environment,
+        key: str,
+        others: Others,
+        budget: int,
+        train_mode: bool | None,
+        signals: list[object],
     ) -> None:
         self._env, self._key, self._budget, self._train_mode = env, key, budget, train_mode
-        self._stepper = stepper_of(env)
+        self._stepper, self._others = stepper_of(env), others
         self._own = next((signal.shaping for signal in signals if isinstance(signal, Reshaping)), Shaping())
         self.agents = max(1, len(self._stepper.trackers[key].agents()))
         self.horizon = max(10, min(LONGEST_EPISODE, budget // (3 * max(self.agents, _FEWEST_EPISODES))))
@@ -106,7 +115,7 @@ class _Player:
 
     def play(self, policy: PolicyLike, episodes: int, **options: Any) -> Episodes:
         options = {"max_steps": self.horizon, "train_mode": self._train_mode, **options}
-        played = rollout_under(None, self._env, policy, episodes, self._key, **options)
+        played = rollout_under(None, self._env, policy, episodes, self._key, others=self._others, **options)
         return reshaped(played, self._own, from_original=False) if self._own else played
 
     def probe(self, reference: PolicyLike | None, usual_length: float) -> dict[str, Episodes]:

@@ -13,6 +13,8 @@ from unitylab.data.steps import DecisionSteps
 from unitylab.envs.checks import idle_actions
 from unitylab.envs.environment import Environment
 
+_NAMES = ("random", "idle", "expert")
+
 
 def behavior_for(env: Environment, behavior: str | None, policy: object = None) -> str:
     """The key of the named behaviour; failing that, of the policy's own; failing that, of the only one."""
@@ -29,20 +31,26 @@ def make_policy(
         return policy.as_policy(spec, deterministic=deterministic, seed=seed)
     if callable(policy):
         return policy
-    if not isinstance(policy, str):
-        raise UsageError(f"A policy is a function of DecisionSteps, a model or a name, not {policy!r:.80}.")
+    check_policy(policy)
     if policy == "random":
         # Not default_rng(seed): a simulator with the same seed would draw the very same numbers.
         rng = np.random.default_rng(np.random.SeedSequence(seed).spawn(1)[0])
         return lambda decisions: random_actions(spec.action_spec, decisions, rng)
     if policy == "idle":
         return lambda decisions: idle_actions(spec.action_spec, decisions)
-    if policy == "expert":
-        expert = env.expert(behavior)
-        if expert is None:
-            raise UsageError(f"{env.name} has no scripted expert. Pass a model or a function as the policy.")
-        return expert
-    raise unknown_name("policy", policy, ("random", "idle", "expert"))
+    expert = env.expert(behavior)
+    if expert is None:
+        raise UsageError(f"{env.name} has no scripted expert. Pass a model or a function as the policy.")
+    return expert
+
+
+def check_policy(policy: object) -> None:
+    """Refuse what could not be a policy for any behaviour."""
+    if isinstance(policy, str):
+        if policy not in _NAMES:
+            raise unknown_name("policy", policy, _NAMES)
+    elif not (callable(policy) or isinstance(policy, PolicySource)):
+        raise UsageError(f"A policy is a function of DecisionSteps, a model or a name, not {policy!r:.80}.")
 
 
 def random_actions(spec: ActionSpec, decisions: DecisionSteps, rng: np.random.Generator) -> ActionTuple:

@@ -17,6 +17,7 @@ from unitylab.data.protocols import Conditioned, PolicyLike, PolicySource
 from unitylab.data.text import counted
 from unitylab.data.transitions import Transitions
 from unitylab.envs.agent_tracker import AgentTracker
+from unitylab.envs.driver import Driver, Others
 from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.jobs import Job, run
 from unitylab.envs.onnx.policy import OnnxPolicy, never_samples
@@ -33,6 +34,7 @@ def rollout(
     *,
     episodes: int = 10,
     behavior: str | None = None,
+    others: Others = None,
     max_steps: int = 10_000,
     seed: int | None = None,
     deterministic: bool = False,
@@ -41,11 +43,12 @@ def rollout(
     """Reset, and return the first `episodes` episodes to start, each played to its end.
 
     Taking the first to *end* would favour short ones. An episode that reaches `max_steps` counts as
-    interrupted. Other behaviours idle. `seed` seeds both the reset and the policy. In its own environment, a
-    model plays under its own lessons.
+    interrupted. `others` is a policy for every other behaviour, or a dict of them by name; without it they
+    idle. `seed` seeds the reset and every policy. In its own environment, a model plays under its own
+    lessons.
     """
     stepper_of(env).require_open()
-    options = episodes, behavior, max_steps, seed, deterministic, train_mode
+    options = episodes, behavior, max_steps, seed, deterministic, train_mode, others
     return rollout_under(
         policy.conditions_in(env) if isinstance(policy, Conditioned) else None, env, policy, *options
     )
@@ -61,6 +64,7 @@ def rollout_under(
     seed: int | None = None,
     deterministic: bool = False,
     train_mode: bool | None = None,
+    others: Others = None,
 ) -> Episodes:
     """With no `conditions`, the user's alone hold, so that several policies can be compared."""
     stepper = stepper_of(env)
@@ -68,6 +72,7 @@ def rollout_under(
     key = behavior_for(env, behavior, policy)
     policy_seed = int(stepper.rng.integers(2**31)) if seed is None else whole_number("seed", seed, 0)
     act = make_policy(env, key, policy, policy_seed, deterministic)
+    driver = Driver(env, {key: act}, others, seed=policy_seed, deterministic=deterministic)
     mode = _mode(policy, deterministic)
     title = ", ".join(filter(None, [f"Playing {env.name}", mode_in_words(mode)]))
 
@@ -82,8 +87,7 @@ def rollout_under(
             chosen = _ChosenEpisodes(stepper.trackers[key], count, limit)
             yield from stepper.resetting(seed=seed)
             while chosen.ended < count:
-                decisions = (yield from stepper.waiting_for_turn())[key].decisions
-                steps = yield from stepper.stepping({key: act(decisions) if len(decisions) else None})
+                steps = yield from driver.stepping()
                 chosen.add(steps[key].transitions)
                 if chosen.stuck():
                     yield from stepper.resetting()

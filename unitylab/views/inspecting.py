@@ -12,6 +12,7 @@ from unitylab.data.labels import LabelDict, Labels, labelled, labelled_like
 from unitylab.data.opinions import Opinionated
 from unitylab.data.protocols import PolicyLike, PolicySource
 from unitylab.data.specs import BehaviorSpec
+from unitylab.envs.driver import Others
 from unitylab.envs.environment import Environment
 from unitylab.views.inspector.controller import Controller
 from unitylab.views.inspector.live import Condition, Inspector
@@ -23,6 +24,7 @@ def inspect(
     env_or_episodes: Any,
     policy: PolicyLike | Mapping[str, PolicyLike] | None = None,
     *,
+    others: Others = None,
     labels: LabelDict | None = None,
     until: Condition | None = None,
 ) -> Inspector | Replay | HistoryView:
@@ -30,15 +32,18 @@ def inspect(
 
     `policy` acts when you press Step: "random" (the default), "idle", "expert", a model or a function, or a
     dict of those by behaviour. A model also shows its action probabilities, values and rewards.
+    `others` is a policy for every behaviour that `policy` is not for, or a dict of them by name.
     `labels` are as for `env.set_labels`, but for this view alone. `until` is a breakpoint for Play.
     """
     subject, own = env_or_episodes, Labels(labels)
     if isinstance(subject, Environment):
-        return Inspector(Controller(subject, "random" if policy is None else policy), own, until)
+        return Inspector(Controller(subject, "random" if policy is None else policy, others), own, until)
     if until is not None:
         raise UsageError(
             "A breakpoint needs a live environment. To search recordings, use episodes.filter(fn)."
         )
+    if others is not None:
+        raise UsageError("others= needs a live environment. Recordings have their actions already.")
     history = getattr(subject, "history", subject)
     if isinstance(history, History):
         behavior = getattr(subject, "behavior", "")

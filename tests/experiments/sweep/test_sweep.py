@@ -261,3 +261,10 @@ def train(seed, network):
         notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source) for source in sources])
         NotebookClient(notebook).execute()
     assert "<img" in notebook.cells[-1].outputs[0].data["text/html"]
+
+
+def test_stored_histories_keep_what_was_logged():
+    source = "def f(seed):\n history = history_of(1)\n history.logged.append('tilt')\n return history"
+    first = ul.sweep(cell(source)["f"], seeds=1)
+    again = ul.sweep(cell(source)["f"], seeds=1, folder=first.folder)
+    assert statuses(again) != ["new"] and again.histories[0].logged == first.histories[0].logged == ["tilt"]

@@ -13,6 +13,7 @@ from unitylab.data.errors import FileFormatError, NoAnswerError, warn
 from unitylab.data.extras import import_extra
 from unitylab.data.names import bare_name
 from unitylab.data.text import counted
+from unitylab.envs.driver import Driver
 from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.jobs import Job, run
 from unitylab.experiments.config.models import check_trainable, first_lessons, model_for
@@ -210,17 +211,16 @@ class Run:
 
     def _playing(self, env: Environment) -> Job[None]:
         """Until every behaviour has played for its max_steps. Nothing is learned or written."""
-        stepper, performers = stepper_of(env), dict[str, InferenceReporter]()
-        while not performers or not all(one.is_done for one in performers.values()):
-            if len(stepper.specs) > len(performers):
+        stepper, reporters = stepper_of(env), dict[str, InferenceReporter]()
+        driver = Driver(env, {})
+        while not reporters or not all(one.is_done for one in reporters.values()):
+            if len(stepper.specs) > len(reporters):
                 self._admit(env)
-                for name, model in list(self.models.items())[len(performers) :]:
-                    performers[model.behavior] = InferenceReporter(name, model, self.config, self._started)
+                for name, model in list(self.models.items())[len(reporters) :]:
+                    reporters[model.behavior] = InferenceReporter(name, model, self.config, self._started)
+                    driver.policies[model.behavior] = reporters[model.behavior].policy
                 yield from setting_lessons(stepper, list(self.models.values()))
-            steps = yield from stepper.waiting_for_turn()
-            steps = yield from stepper.stepping(
-                {k: p.policy(steps[k].decisions) for k, p in performers.items()}
-            )
-            for key, one in performers.items():
+            steps = yield from driver.stepping()
+            for key, one in reporters.items():
                 one.follow(steps[key].transitions)
             yield 0.0

@@ -111,6 +111,7 @@ class RunStore:
             "seconds": outcome.seconds,
             "model": model,
             "marks": [[mark.steps, mark.kind, mark.text] for mark in outcome.marks],
+            "logged": outcome.logged,
             "records": [{name: _as_json(value) for name, value in one.items()} for one in outcome.records],
         }
         with replacing(file) as draft:
@@ -130,6 +131,7 @@ class RunStore:
         history = History()
         history.records = [{name: float(value) for name, value in one.items()} for one in entry["records"]]
         history.marks = [Mark(int(steps), str(kind), str(text)) for steps, kind, text in entry["marks"]]
+        history.logged = [str(name) for name in entry.get("logged", [])]
         model = folder / Path(entry["model"]).name if entry["model"] else None
         setting, label = self.plan.settings[index], self.plan.labels[index]
         return Run(seed, setting, label, history, model, float(entry["seconds"]))

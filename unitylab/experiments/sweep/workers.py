@@ -39,6 +39,7 @@ class Task:
 class Outcome:
     records: list[dict[str, float]] = field(default_factory=list)
     marks: list[Mark] = field(default_factory=list)
+    logged: list[str] = field(default_factory=list)
     model: bytes | None = None
     seconds: float = 0.0
     warnings: list[str] = field(default_factory=list)
@@ -79,6 +80,7 @@ def _record(result: Any, outcome: Outcome) -> None:
         raise UsageError(f"The function returned {result!r:.80}. End it with `return model`, or a History.")
     outcome.records = [{str(name): float(value) for name, value in record.items()} for record in history]
     outcome.marks = [Mark(int(mark.steps), str(mark.kind), str(mark.text)) for mark in history.marks]
+    outcome.logged = [str(name) for name in history.logged]
     if hasattr(result, "save"):
         with tempfile.TemporaryDirectory() as folder:
             try:

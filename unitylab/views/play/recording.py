@@ -18,6 +18,7 @@ from unitylab.data.text import counted
 from unitylab.data.transitions import Transitions
 from unitylab.envs.agent_tracker import frames_of
 from unitylab.envs.checks import idle_actions
+from unitylab.envs.driver import Driver, Others
 from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.jobs import Job
 from unitylab.envs.policies import behavior_for
@@ -32,15 +33,18 @@ _REPEAT_SECONDS = 0.18  # while the game waits for keys, a press shorter than th
 _INVITATION = "Run the cell to play. It stops if another cell uses the environment."
 
 
-def play(env: Environment, *, behavior: str | None = None, keys: Keys | None = None) -> Recording:
-    """Reset, and drive one agent by keyboard in real time. The others idle.
+def play(
+    env: Environment, *, behavior: str | None = None, others: Others = None, keys: Keys | None = None
+) -> Recording:
+    """Reset, and drive one agent by keyboard in real time. The other agents of its behaviour idle.
 
+    `others` is a policy for every other behaviour, or a dict of them by name; without it they idle too.
     The result's `episodes` are demonstrations. `keys` replaces the default keys:
     `{"w": "forward", "space": ("discrete", 1, 1), "left": ("continuous", 0, -0.5)}`.
     """
     stepper_of(env).require_open()
     key = behavior_for(env, behavior)
-    return Recording(env, key, Keyboard(env.behaviors[key].action_spec, keys))
+    return Recording(env, key, Keyboard(env.behaviors[key].action_spec, keys), others)
 
 
 class Recording(RunView):
@@ -65,7 +69,7 @@ class Recording(RunView):
         ]
     )
 
-    def __init__(self, env: Environment, behavior: str, keyboard: Keyboard) -> None:
+    def __init__(self, env: Environment, behavior: str, keyboard: Keyboard, others: Others = None) -> None:
         super().__init__()
         self._env, self._stepper, self._behavior = env, stepper_of(env), behavior
         self._keyboard, self._stage = keyboard, Stage(env, behavior)
@@ -79,6 +83,7 @@ class Recording(RunView):
         self._pressed_at = 0.0
         self._focused = self._wants_reset = False
         self._waits_for_keys = self._spec.action_spec.is_discrete()
+        self._driver = Driver(env, {behavior: self._actions_for}, others, seed=self._stepper.moves)
         self.launch_and_show(self.animated(self._playing()), self._stepper)
 
     @property
@@ -120,7 +125,7 @@ class Recording(RunView):
                 if self._agent_id in decisions and not self._has_a_move():
                     yield _POLL_SECONDS
                     continue
-                self._note((yield from stepper.stepping({key: self._actions_for(decisions)}))[key])
+                self._note((yield from self._driver.stepping())[key])
                 yield 0.0
 
     def _has_a_move(self) -> bool:

@@ -10,6 +10,7 @@ from unitylab.data.conditions import Conditions
 from unitylab.data.errors import UsageError
 from unitylab.data.protocols import Policy
 from unitylab.data.samplers import is_finite_number
+from unitylab.envs.driver import Driver, Others
 from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.jobs import Job, run
 from unitylab.envs.tasks import has_background
@@ -30,14 +31,21 @@ class Watch(RunView):
     )
 
     def __init__(
-        self, env: Environment, behavior: str, policy: Policy, seconds: float | None, conditions: Conditions
+        self,
+        env: Environment,
+        behavior: str,
+        policy: Policy,
+        seconds: float | None,
+        conditions: Conditions,
+        others: Others = None,
     ) -> None:
         if seconds is not None and not (is_finite_number(seconds) and seconds > 0):
             raise UsageError(f"seconds must be a positive number, or None for no end, not {seconds!r}.")
         super().__init__()
         self._env, self._stepper, self._behavior = env, stepper_of(env), behavior
         self._stage, self._agent_id = Stage(env, behavior), None
-        job = self._watching(policy, seconds, conditions)
+        driver = Driver(env, {behavior: policy}, others, seed=self._stepper.moves)  # a new game each time
+        job = self._watching(driver, seconds, conditions)
         if has_background():
             self.launch_and_show(self.animated(job), self._stepper)
         else:
@@ -51,15 +59,14 @@ class Watch(RunView):
         agent = self._stage.agent
         return f"agent {agent.agent_id} had earned {number(agent.return_so_far)}" if agent else "no agent yet"
 
-    def _watching(self, policy: Policy, seconds: float | None, conditions: Conditions) -> Job[None]:
-        stepper, key, watched = self._stepper, self._behavior, 0.0
+    def _watching(self, driver: Driver, seconds: float | None, conditions: Conditions) -> Job[None]:
+        stepper, watched = self._stepper, 0.0
         with stepper.under(conditions), stepper.in_mode(False):
             yield from stepper.resetting()
             while seconds is None or watched < seconds:
                 self._stage.follow(self._agent_id)
                 started = time.monotonic()
-                decisions = (yield from stepper.waiting_for_turn())[key].decisions
-                yield from stepper.stepping({key: policy(decisions) if len(decisions) else None})
+                yield from driver.stepping()
                 yield 0.0
                 watched += min(
                     time.monotonic() - started, 1 + self._env.seconds_per_step

@@ -25,6 +25,7 @@ from unitylab.views.toolkit.pictures import font
 from unitylab.views.toolkit.sketch import WIDTH, Point, Sketch
 
 _MAIN_HEIGHT, _SMALL_HEIGHT = 250, 150
+_MOST_ACROSS, _NARROWEST = 4, 170  # small plots in a row, and the pixels that each needs
 _MOST_POINTS = 200
 _MOST_MARKERS = 60
 
@@ -53,31 +54,56 @@ _LENGTHS = Plot(
     "Length", [Curve("episode_length", "policy"), Curve("expert_length", "expert", "orange", hollow=True)]
 )
 _DETAILS = [
+    Plot("Entropy", [Curve("entropy")]),
     Plot(
         "GAIL score", [Curve("gail/policy", "policy"), Curve("gail/expert", "expert", "orange", hollow=True)]
     ),
-    Plot("Entropy", [Curve("entropy")]),
-    Plot("Value loss", [Curve("loss/value")]),
-    Plot("Policy loss", [Curve("loss/policy")]),
-    Plot("Cloning loss", [Curve("loss/cloning")]),
 ]
+# Each loss has a plot of its own, except that a critic's parts share one, and so do an actor's.
+_RELATED_LOSSES = [("value", "q1", "q2"), ("policy", "entropy", "temperature")]
+# What the built-in algorithms log for the record only. `history.plot(name)` shows one.
+_UNCHARTED = ("kl", "epsilon", "beta", "temperature", "value_error")
 
 
 def usual_plots(history: History) -> list[Plot]:
     """The plots that this history has numbers for, the most telling first."""
     columns = set(history.columns)
     signals = [name for name in history.columns if name.startswith("reward/")]
-    styles = map(run_style, itertools.count())
-    curves = [
-        Curve(name, name[7:19], ink, hollow=hollow)
-        for name, (ink, hollow) in zip(signals, styles, strict=False)
-    ]
+    curves = _styled({name: name[7:19] for name in signals})
     by_signal = [Plot("Per step", curves)] * (len(signals) > 1)
     wanted = [_RETURN, _AGREEMENT, _LENGTHS if "expert_length" in columns else _LENGTH, *by_signal, *_DETAILS]
     if {"agreement", "mean_return"} <= columns and not history["mean_return"].any():
         wanted.remove(_RETURN)  # imitation in a game that pays nothing
     plots = [replace(plot, curves=[c for c in plot.curves if c.column in columns]) for plot in wanted]
-    return [plot for plot in plots if plot.curves]
+    plots = [plot for plot in plots if plot.curves] + _loss_plots(history.columns)
+    charted = {curve.column for plot in plots for curve in plot.curves}
+    return plots + [
+        Plot(_shortened(name), [Curve(name)])
+        for name in dict.fromkeys(history.logged)
+        if name in columns and not (name in charted or name in _UNCHARTED or name.startswith("value/"))
+    ]
+
+
+def _loss_plots(columns: list[str]) -> list[Plot]:
+    names = [column.removeprefix("loss/") for column in columns if column.startswith("loss/")]
+    groups = [[name for name in related if name in names] for related in _RELATED_LOSSES]
+    groups += [[name] for name in names if not any(name in related for related in _RELATED_LOSSES)]
+    plots = []
+    for group in filter(None, groups):
+        if len(group) > 1:
+            plots.append(Plot("Loss", _styled({f"loss/{name}": name for name in group})))
+        else:
+            title = _shortened(group[0][:1].upper() + group[0][1:])
+            plots.append(Plot(f"{title} loss", [Curve(f"loss/{group[0]}")]))
+    return plots
+
+
+def _styled(labels: dict[str, str]) -> list[Curve]:
+    return [Curve(column, label, *run_style(index)) for index, (column, label) in enumerate(labels.items())]
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= 28 else text[:27] + "…"
 
 
 def tentative_rows(history: History, column: str, thin: bool = False) -> Array:
@@ -126,25 +152,45 @@ def training_chart(
     If `clickable`, each part of the large plot opens the nearest sampled episode.
     """
     main, *others = usual_plots(history) or [_RETURN]
-    others = others[:6]
-    across = 3 if len(others) > 4 else len(others) or 1
-    sketch = Sketch(WIDTH, top + _MAIN_HEIGHT + _SMALL_HEIGHT * math.ceil(len(others) / across))
+    rows = _rows_of(others)
+    sketch = Sketch(WIDTH, top + _MAIN_HEIGHT + _SMALL_HEIGHT * len(rows))
     steps = history["steps"]
     end = max(until, steps.max(initial=1))
     axes = _draw(sketch, (0, top, WIDTH, _MAIN_HEIGHT), main, history, steps, end)
     if clickable:
         _offer_samples(sketch, axes, [sample.steps for sample in history.samples], opened)
-    for index, plot in enumerate(others):
-        (row, column), width = divmod(index, across), WIDTH / across
-        _draw(
-            sketch,
-            (column * width, top + _MAIN_HEIGHT + row * _SMALL_HEIGHT, width, _SMALL_HEIGHT),
-            plot,
-            history,
-            steps,
-            end,
-        )
+    for index, row in enumerate(rows):
+        left, y = 0.0, top + _MAIN_HEIGHT + index * _SMALL_HEIGHT
+        for plot, width in zip(row, _widths(row, len(rows[0])), strict=True):
+            _draw(sketch, (left, y, width, _SMALL_HEIGHT), plot, history, steps, end)
+            left += width
     return sketch
+
+
+def _rows_of(plots: list[Plot]) -> list[list[Plot]]:
+    """As few rows as there can be, evenly filled, with room for every legend."""
+    if not plots:
+        return []
+    across = math.ceil(len(plots) / math.ceil(len(plots) / _MOST_ACROSS))
+    rows: list[list[Plot]] = [[]]
+    for plot in plots:
+        if rows[-1] and (len(rows[-1]) == across or sum(map(_least_width, [*rows[-1], plot])) > WIDTH):
+            rows.append([])
+        rows[-1].append(plot)
+    return rows
+
+
+def _widths(row: list[Plot], across: int) -> list[float]:
+    """Equal, so that the rows line up, unless a legend needs more."""
+    least, equal = [_least_width(plot) for plot in row], WIDTH / max(across, len(row))
+    if max(least) <= equal:
+        return [equal] * len(row)
+    return [width + (WIDTH - sum(least)) / len(row) for width in least]
+
+
+def _least_width(plot: Plot) -> float:
+    labels = sum(25 + font(13).getlength(curve.label) for curve in plot.curves if curve.label)
+    return max(_NARROWEST, 16 + font(14).getlength(plot.title) + labels)
 
 
 def comparison_chart(comparison: Comparison) -> Sketch:
@@ -266,7 +312,7 @@ def _mark_changes(sketch: Sketch, axes: _Axes, history: History) -> None:
     for mark in reversed([mark for mark in history.marks if mark.kind != "cell"][-20:]):
         x = axes.place(mark.steps, 0)[0][0]
         sketch.line([(x, axes.top), (x, axes.bottom)], "purple")
-        text = mark.text if len(mark.text) <= 28 else mark.text[:27] + "…"
+        text = _shortened(mark.text)
         if axes.large and x + 4 + font(12).getlength(text) < free_from:
             sketch.text((x + 4, axes.top + 9), text, "purple", 12)
         free_from = x

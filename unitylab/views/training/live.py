@@ -33,7 +33,7 @@ class HistoryView(View):
         super().__init__()
         self._title, self._history, self._describe = title, history, describe
         self._viewer: EpisodeViewer | None = None
-        self._opened: list[int] = []  # the steps of the samples in the viewer
+        self._opened: list[int] = []  # the steps of the samples on offer
         self._until = 0.0
 
     def __repr__(self) -> str:
@@ -80,20 +80,26 @@ class HistoryView(View):
 
 
 class TrainingRun(HistoryView, RunView):
-    """What `model.start()` returns: `pause()`, `resume()`, `stop()`, and its `state`."""
+    """What `model.start()` returns: `pause()`, `resume()`, `stop()`, and its `state`.
+
+    `stepper` is None for a model that learns without an environment.
+    """
 
     def __init__(
-        self, history: History, stepper: Stepper, training: Callable[[Callable[..., Progress]], Job[None]]
+        self,
+        history: History,
+        stepper: Stepper | None,
+        training: Callable[[Callable[..., Progress]], Job[None]],
     ) -> None:
         super().__init__("", history, labelled)
-        self._stepper, self._done, self._total = stepper, 0.0, 0
+        self._stepper, self._done, self._total, self._unit = stepper, 0.0, 0, "steps"
         self.launch_and_show(training(self._as_progress), stepper)
 
     def __repr__(self) -> str:
         return f"{self._title}: {self._remark()}"
 
     def _as_progress(self, title: str, total: int, unit: str, history: History) -> Progress:
-        self._title, self._total = title, total
+        self._title, self._total, self._unit = title, total, unit
         self._from = history.marks[-1].steps
         return _Reporter(self)
 
@@ -102,25 +108,34 @@ class TrainingRun(HistoryView, RunView):
         self.redraw_if_due(0.25, 0.04)
 
     def _remark(self) -> str:
-        return f"{self.status_text()} · {self._done:,.0f} of {self._total:,} steps"
+        return f"{self.status_text()} · {self._done:,.0f} of {self._total:,} {self._unit}"
 
     def handlers(self) -> Actions:
-        return {
+        handlers = {
             **super().handlers(),
             "pause": lambda _: self.pause() if self.is_running else self.resume(),
             "stop": lambda _: self.stop(),
-            "train_mode": lambda value: setattr(self._stepper.env, "train_mode", value == "true"),
         }
+        if stepper := self._stepper:
+            handlers["train_mode"] = lambda value: setattr(stepper.env, "train_mode", value == "true")
+        return handlers
+
+    def _mode_switch(self) -> list[Html]:
+        if self._stepper is None:
+            return []
+        train_mode = self._stepper.train_mode
+        return [
+            switch("train_mode", "train_mode", train_mode),
+            muted("True: full speed" if train_mode else "False: real time; switch it on to go faster"),
+        ]
 
     def regions(self) -> dict[str, Html]:
         self._until = axis_end(self._history, self._from + self._total)
-        train_mode = self._stepper.train_mode
         controls = tag(
             "div.ul-row",
             button("Pause" if self.is_running else "Resume", "pause", kind="primary"),
             button("Stop", "stop"),
-            switch("train_mode", "train_mode", train_mode),
-            muted("True: full speed" if train_mode else "False: real time; switch it on to go faster"),
+            *self._mode_switch(),
         )
         live = self.state in ("running", "paused")
         top = join(
