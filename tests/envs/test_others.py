@@ -9,6 +9,7 @@ import unitylab as ul
 from tests.support.mocks import Staggered
 from tests.views.test_workbench import press, text, until
 from unitylab.data.conditions import Conditions
+from unitylab.data.names import behavior_key
 from unitylab.envs.driver import Driver
 from unitylab.envs.jobs import run
 from unitylab.views.play.watch import Watch
@@ -151,3 +152,9 @@ def test_the_inspectors_menu_leaves_the_opponents_alone():
         ul.inspect(env, "random", others="idle")  # which behaviour would be whose?
     with pytest.raises(ul.UnityLabError, match="live environment"):
         ul.inspect(ul.rollout(env, behavior=US), others="idle")
+
+
+def test_a_bare_name_reaches_its_team():
+    env = game([US, REFEREE])
+    press(ul.inspect(env, {"Referee": always(0.5)}), "step")
+    assert set(sent(env, REFEREE)) == {0.5} and behavior_key(env.behaviors, "Referee") == REFEREE

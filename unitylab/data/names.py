@@ -25,7 +25,7 @@ def behavior_key(keys: Collection[str], name: str | None) -> str:
                 f"There are {len(keys)} behaviours, so name the one you mean: {', '.join(keys)}."
             )
         return next(iter(keys))
-    if name in keys:
+    if name in iter(keys):  # not `in keys`: a ByBehavior would say yes to a bare name
         return name
     teams = [key for key in keys if bare_name(key) == name]
     if len(teams) > 1:
