@@ -30,7 +30,7 @@ def seconds(train):
     train(model)
     return time.perf_counter() - started
 
-def plain(model): run(training([model], 30_000, None, Unseen))
+def plain(model): run(training([model], 30_000, None, None, None, Unseen))
 def charted(model): model.train(30_000)
 
 seconds(lambda model: model.train(4096))

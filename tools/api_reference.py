@@ -1,17 +1,14 @@
-"""Write docs/api.md from the docstrings, and add new public names to tests/public_api.txt.
+"""Write docs/api.md from the docstrings of the names chosen here, and add new ones to tests/public_api.txt.
 
 python tools/api_reference.py
 """
 
 from __future__ import annotations
 
-import ast
-import dataclasses
 import enum
 import functools
-import importlib
 import inspect
-import pkgutil
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,11 +16,14 @@ from typing import Any, NamedTuple
 import pydantic
 
 import unitylab as ul
-from unitylab import adapters, compat
+from unitylab import adapters
 from unitylab.data.agents import Agent
 from unitylab.data.history import History
+from unitylab.data.predictions import Prediction
 from unitylab.experiments.sweep.results import Run, Sweep
-from unitylab.training.batch import Batch, Update
+from unitylab.training.buffers.batch import Batch, Update
+from unitylab.training.buffers.rollout import Rollout
+from unitylab.training.networks.actor import Distribution
 
 ROOT = Path(__file__).resolve().parents[1]
 REFERENCE, RECORD = ROOT / "docs" / "api.md", ROOT / "tests" / "public_api.txt"
@@ -43,6 +43,7 @@ SECTIONS = {
     "Experience": ("environments", "rollout Episodes Episode load_demo save_demo"),
     "Views and the audit": ("workbench", "inspect play compare audit"),
     "Learning": ("training", "PPO SAC BC Network Memory Cloning Curriculum Lesson train load"),
+    "Trying an idea": ("extending", "Learner Actor ReplayBuffer"),
     "Reward signals": ("imitation", "RewardSignal Extrinsic GAIL Curiosity RND"),
     "ONNX": ("onnx", "OnnxPolicy export_onnx"),
     "Configurations and sweeps": ("configs", "read_config from_config sweep"),
@@ -52,13 +53,63 @@ SECTIONS = {
     ),
     "Errors": ("limits", "UnityLabError UnityLabWarning"),
 }
-RETURNED = (History, Batch, Update, Agent, Sweep, Run)  # public, though nobody imports them
-INHERITED = {"items", "model_config", "model_fields", "model_computed_fields"}
+# Public, though nobody imports them.
+RETURNED = (History, Prediction, Batch, Update, Distribution, Rollout, Agent, Sweep, Run)
+
+# The public members of each class. A subclass has its base's too.
+_ROWS = "obs reward terms agent_id group_id group_reward agent_id_to_index empty"
+MEMBERS = {
+    "Environment": "name reset step steps train_mode behaviors agents parameters set_reward reward_terms "
+    "set_labels picture closed close seconds_per_step add_behavior on_reset on_step on_wait on_parameters "
+    "on_unset on_train_mode on_close expert step_limit_of painter",
+    "Steps": "decisions terminals",
+    "DecisionSteps": f"{_ROWS} action_mask first slot behavior",
+    "TerminalSteps": f"{_ROWS} interrupted",
+    "ActionTuple": "continuous discrete add_continuous add_discrete",
+    "BehaviorSpec": "observation_specs action_spec",
+    "ObservationSpec": "shape dimension_property observation_type name labels stack ray_angles is_image",
+    "ActionSpec": "continuous_size discrete_branches discrete_size labels option_labels is_continuous "
+    "is_discrete empty_action random_action create_continuous create_discrete create_hybrid",
+    "ObservationType": "DEFAULT GOAL_SIGNAL",
+    "DimensionProperty": "UNSPECIFIED NONE TRANSLATIONAL_EQUIVARIANCE VARIABLE_SIZE",
+    "Scene": "name default_agents max_steps seconds_per_step parameters limits agents rng params "
+    "episode_step uniform setup reset observe step masks expert draw",
+    "Canvas": "bounds background view rectangle circle line polygon text",
+    "Episodes": "spec name returns lengths mean_return mode sampled filter rescore what_if trim regroup "
+    "term_returns to_frame",
+    "Episode": "spec obs actions action_mask rewards terms original_rewards total_reward terminated "
+    "interrupted outcome agent_id picture save_gif save_html to_frame",
+    "Learner": "train start configure fork save log log_to_tensorboard evaluate watch predict export_onnx "
+    "env spec behavior network device steps history hyperparameters rewards cloning curriculum actor "
+    "optimizer actor_class defaults rollout_size setup learn values on_new_task total_loss rng",
+    "PPO": "loss collect update critic",
+    "SAC": "actor_loss critic_loss replay",
+    "BC": "loss demos",
+    "Actor": "normalizer body mean log_std logits forward gaussian option_logits squash to_env",
+    "Distribution": "mean log_std branches features memory sample mode log_prob entropy",
+    "ReplayBuffer": "add sample",
+    "Rollout": "transitions rewards notes",
+    "Prediction": "actions probabilities values low high",
+    "Cloning": "demos settings",
+    "Curriculum": "lessons lesson_numbers current config",
+    "RewardSignal": "strength gamma episodic name setup reward update state_dict load_state_dict",
+    "GAIL": "demos sign",
+    "SideChannel": "channel_id queue_message_to_send on_message_received",
+    "IncomingMessage": "read_bool read_int32 read_float32 read_float32_list read_string get_raw_bytes",
+    "OutgoingMessage": "write_bool write_int32 write_float32 write_float32_list write_string set_raw_bytes",
+    "FloatPropertiesChannel": "set_property get_property list_properties get_property_dict_copy",
+    "RawBytesChannel": "send_raw_data get_and_clear_received_messages",
+    "History": "columns latest marks to_frame plot",
+    "Batch": "transitions trajectories signals rewards values returns advantages log_probs to_frame",
+    "Update": "policy_loss value_loss entropy clip_fraction",
+    "Agent": "behavior agent_id status episode step return_so_far last_return just_ended",
+    "Sweep": "folder histories by_setting to_frame",
+    "Run": "seed setting label status history seconds error traceback model_path load",
+}
 PREFACE = """# API reference
 
-The public API is `unitylab`'s own names, the objects that they return, `unitylab.adapters`,
-[`unitylab.compat`](compat.md) and the `unitylab` command. These keep working in every later release.
-Other modules, and names that start with an underscore, are private.
+These names, whatever the manual shows, [`unitylab.compat`](compat.md) and the `unitylab` command keep working
+in every later release. All else is private, with or without an underscore.
 
 `python tools/api_reference.py` writes this page from the docstrings.
 """
@@ -81,25 +132,17 @@ def signature_of(thing: Any, is_method: bool = False) -> str:
     return str(inspect.Signature([one.replace(annotation=one.empty) for one in parameters]))
 
 
-def attributes_set_by(kind: type) -> list[str]:
-    """The x of each `self.x = …` in the class."""
-    nodes = ast.walk(ast.parse(inspect.getsource(kind)))
-    stores = [node for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)]
-    return [node.attr for node in stores if ast.unparse(node.value) == "self"]
+def has_attribute(kind: type, name: str) -> bool:
+    """Of the class, declared in it, or set by one of its methods."""
+    ours = [base for base in kind.__mro__ if base.__module__.startswith("unitylab.")]
+    pattern = rf"self\.{name}\b[^=\n]* = |^    {name}: "
+    return hasattr(kind, name) or any(re.search(pattern, inspect.getsource(one), re.M) for one in ours)
 
 
 def members_of(kind: type) -> Iterator[Entry]:
-    ours = [base for base in reversed(kind.__mro__) if base.__module__.startswith("unitylab.")]
-    if issubclass(kind, enum.Enum):
-        yield from (Entry(name, "", "") for name in kind.__members__)
-        return
-    found = {name: member for base in ours for name, member in vars(base).items()}
-    found = dict.fromkeys(name for base in ours for name in attributes_set_by(base)) | found
-    if dataclasses.is_dataclass(kind):
-        found = dict.fromkeys(field.name for field in dataclasses.fields(kind)) | found
-    for name, member in found.items():
-        if name.startswith("_") or name in INHERITED:
-            continue
+    for name in MEMBERS.get(kind.__name__, "").split():
+        assert has_attribute(kind, name), f"{kind.__name__} has lost {name}"
+        member = inspect.getattr_static(kind, name, None)
         if isinstance(member, staticmethod | classmethod) or inspect.isfunction(member):
             method = getattr(kind, name)
             yield Entry(name, signature_of(method, inspect.isfunction(member)), inspect.getdoc(method) or "")
@@ -111,28 +154,15 @@ def members_of(kind: type) -> Iterator[Entry]:
 def public_things() -> Iterator[tuple[str, Any]]:
     yield from ((f"ul.{name}", getattr(ul, name)) for name in ul.__all__)
     yield from ((kind.__name__, kind) for kind in RETURNED)
-    walked = [module.name for module in pkgutil.walk_packages(compat.__path__, "unitylab.compat.")]
-    for module in [adapters, *(importlib.import_module(name) for name in walked if "._" not in name)]:
-        own = [
-            name
-            for name, thing in vars(module).items()
-            if getattr(thing, "__module__", "") == module.__name__
-        ]
-        for name in getattr(module, "__all__", own):
-            thing = getattr(module, name, compat)  # a package also lists modules that are not imported yet
-            if not (inspect.ismodule(thing) or name.startswith("_")):
-                yield f"{module.__name__}.{name}", thing
+    yield from ((f"unitylab.adapters.{name}", getattr(adapters, name)) for name in adapters.__all__)
 
 
 def public_api() -> dict[str, str]:
     """Each public name, with its signature."""
     api = {}
     for name, thing in public_things():
-        is_ours = getattr(thing, "__module__", "").startswith("unitylab.")
-        api[name] = (
-            signature_of(thing) if is_ours and (inspect.isclass(thing) or inspect.isfunction(thing)) else ""
-        )
-        if is_ours and inspect.isclass(thing):
+        api[name] = "" if thing in RETURNED else signature_of(thing)
+        if inspect.isclass(thing):
             api |= {f"{name}.{member.name}": member.signature for member in members_of(thing)}
     return api
 
@@ -142,29 +172,24 @@ def recorded_api() -> dict[str, str]:
     return {name: bracket + rest for name, bracket, rest in (line.partition("(") for line in lines)}
 
 
-def described(name: str, thing: Any, listed: dict[Entry, str]) -> Iterator[str]:
-    """`listed` says where each member has appeared already, so that an inherited one stands once."""
-    is_returned = thing in RETURNED
+def described(name: str, thing: Any) -> Iterator[str]:
     yield f"### `{name}`\n"
-    if not is_returned and (signature := signature_of(thing)):
+    if thing not in RETURNED and (signature := signature_of(thing)):
         yield f"```text\n{name}{signature}\n```\n"
-    if (about := inspect.cleandoc(thing.__doc__ or "")) and not about.startswith(
-        (f"{thing.__name__}(", "An enum")
-    ):
+    about = inspect.cleandoc(thing.__doc__ or "")
+    if about and not about.startswith((f"{thing.__name__}(", "An enum")):
         yield f"{about}\n"
-    members = list(members_of(thing)) if inspect.isclass(thing) else []
-    shared = [member for member in members if member.about and member in listed]
-    own = [member for member in members if member not in shared]
-    if explained := [member for member in own if member.about]:
+    if not inspect.isclass(thing):
+        return
+    members = list(members_of(thing))
+    if explained := [member for member in members if member.about]:
         yield "| Member | Meaning |\n|---|---|"
-        for member in explained:
-            listed[member] = name
-            yield f"| `{member.name}{member.signature}` | {' '.join(member.about.split())} |"
+        yield from (f"| `{one.name}{one.signature}` | {' '.join(one.about.split())} |" for one in explained)
         yield ""
-    if plain := [f"`{member.name}{member.signature}`" for member in own if not member.about]:
+    plain = [f"`{member.name}{member.signature}`" for member in members if not member.about]
+    plain += [f"those of `ul.{base.__name__}`" for base in thing.__mro__[1:] if base.__name__ in MEMBERS]
+    if plain:
         yield f"{'Also' if explained else 'Members'}: {', '.join(plain)}.\n"
-    for where in dict.fromkeys(listed[member] for member in shared):
-        yield f"As for `{where}`: {', '.join(f'`{one.name}`' for one in shared if listed[one] == where)}.\n"
 
 
 def reference() -> str:
@@ -176,11 +201,11 @@ def reference() -> str:
     sections["Adapters\n\nSee [gymnasium.md](gymnasium.md)."] = {
         f"adapters.{name}": getattr(adapters, name) for name in adapters.__all__
     }
-    lines, listed = [PREFACE], dict[Entry, str]()
+    lines = [PREFACE]
     for title, things in sections.items():
         lines.append(f"## {title}\n")
         for name, thing in things.items():
-            lines += described(name, thing, listed)
+            lines += described(name, thing)
     return "\n".join(lines)
 
 

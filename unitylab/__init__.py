@@ -5,13 +5,13 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from unitylab.analysis.comparison import compare
 from unitylab.data.actions import ActionTuple
 from unitylab.data.canvas import Canvas
 from unitylab.data.episodes import Episode, Episodes
 from unitylab.data.errors import UnityLabError, UnityLabWarning
 from unitylab.data.samplers import Gaussian, MultiRange, Uniform
 from unitylab.data.specs import ActionSpec, BehaviorSpec, DimensionProperty, ObservationSpec, ObservationType
+from unitylab.data.statistics.comparison import compare
 from unitylab.data.steps import DecisionSteps, Steps, TerminalSteps
 from unitylab.envs.environment import Environment, close_all
 from unitylab.envs.jobs import DeferredInterrupt as _DeferredInterrupt
@@ -20,27 +20,30 @@ from unitylab.scenes.scene import Scene
 from unitylab.sources import open
 
 if TYPE_CHECKING:
-    from unitylab.analysis.audit import audit
-    from unitylab.envs.onnx_policy import OnnxPolicy
+    from unitylab.diagnosis.audit import audit
+    from unitylab.envs.onnx.policy import OnnxPolicy
     from unitylab.experiments.config.models import from_config
     from unitylab.experiments.config.reading import read_config
     from unitylab.experiments.sweep import sweep
-    from unitylab.training.bc import BC
-    from unitylab.training.checkpoint import load
-    from unitylab.training.cloning import Cloning
+    from unitylab.training.algorithms.bc import BC
+    from unitylab.training.algorithms.ppo import PPO
+    from unitylab.training.algorithms.sac import SAC
+    from unitylab.training.buffers.replay import ReplayBuffer
     from unitylab.training.curriculum import Curriculum, Lesson
-    from unitylab.training.export import export_onnx
+    from unitylab.training.export.writing import export_onnx
+    from unitylab.training.imitation.cloning import Cloning
+    from unitylab.training.learner import Learner
+    from unitylab.training.loading import load
     from unitylab.training.loop import train
-    from unitylab.training.ppo import PPO
+    from unitylab.training.networks.actor import Actor
     from unitylab.training.rewards.curiosity import Curiosity
     from unitylab.training.rewards.extrinsic import Extrinsic
     from unitylab.training.rewards.gail import GAIL
     from unitylab.training.rewards.rnd import RND
     from unitylab.training.rewards.signal import RewardSignal
-    from unitylab.training.sac import SAC
     from unitylab.training.settings import Memory, Network
     from unitylab.views.inspecting import inspect
-    from unitylab.views.play import play
+    from unitylab.views.play.recording import play
     from unitylab.wire.channels import FloatPropertiesChannel, RawBytesChannel
     from unitylab.wire.demo import load_demo, save_demo
     from unitylab.wire.side_channels import IncomingMessage, OutgoingMessage, SideChannel
@@ -49,15 +52,18 @@ __version__ = "0.1.0"
 
 # These bring in torch, widgets or protobuf, so each is imported when it is first used.
 _LAZY = {
-    "PPO": "training.ppo",
-    "SAC": "training.sac",
-    "OnnxPolicy": "envs.onnx_policy",
-    "export_onnx": "training.export",
-    "BC": "training.bc",
-    "Cloning": "training.cloning",
+    "Learner": "training.learner",
+    "Actor": "training.networks.actor",
+    "ReplayBuffer": "training.buffers.replay",
+    "PPO": "training.algorithms.ppo",
+    "SAC": "training.algorithms.sac",
+    "OnnxPolicy": "envs.onnx.policy",
+    "export_onnx": "training.export.writing",
+    "BC": "training.algorithms.bc",
+    "Cloning": "training.imitation.cloning",
     "Curriculum": "training.curriculum",
     "Lesson": "training.curriculum",
-    "load": "training.checkpoint",
+    "load": "training.loading",
     "train": "training.loop",
     "Extrinsic": "training.rewards.extrinsic",
     "GAIL": "training.rewards.gail",
@@ -69,9 +75,9 @@ _LAZY = {
     "read_config": "experiments.config.reading",
     "from_config": "experiments.config.models",
     "sweep": "experiments.sweep",
-    "audit": "analysis.audit",
+    "audit": "diagnosis.audit",
     "inspect": "views.inspecting",
-    "play": "views.play",
+    "play": "views.play.recording",
     "FloatPropertiesChannel": "wire.channels",
     "RawBytesChannel": "wire.channels",
     "IncomingMessage": "wire.side_channels",
@@ -89,6 +95,7 @@ __all__ = [
     "SAC",
     "ActionSpec",
     "ActionTuple",
+    "Actor",
     "BehaviorSpec",
     "Canvas",
     "Cloning",
@@ -103,6 +110,7 @@ __all__ = [
     "FloatPropertiesChannel",
     "Gaussian",
     "IncomingMessage",
+    "Learner",
     "Lesson",
     "Memory",
     "MultiRange",
@@ -112,6 +120,7 @@ __all__ = [
     "OnnxPolicy",
     "OutgoingMessage",
     "RawBytesChannel",
+    "ReplayBuffer",
     "RewardSignal",
     "Scene",
     "SideChannel",

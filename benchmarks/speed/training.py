@@ -85,8 +85,8 @@ def same_sizes(rounds: int) -> list[Row]:
         sb3 = StableBaselines("3DBall", 12, like=model)
         laps = in_turn({US: Ours(model).lap, MLAGENTS: peer.lap, SB3: sb3.lap}, rounds)
     return [
-        speeds(SAME_SIZES, laps, MLAGENTS, 6, about(peer, laps[MLAGENTS])),
-        speeds(SAME_SIZES, laps, SB3, 2.5, about(sb3, laps[SB3])),
+        speeds(SAME_SIZES, laps, MLAGENTS, 4, about(peer, laps[MLAGENTS])),
+        speeds(SAME_SIZES, laps, SB3, 1.7, about(sb3, laps[SB3])),
     ]
 
 

@@ -68,7 +68,7 @@ def test_resuming_takes_the_edited_file_and_keeps_what_was_learned(capsys):
     assert basic("--resume") == 0
     assert "raise it and resume" in capsys.readouterr().out
     after = ul.load(LATEST)
-    for part in (lambda m: m._optimizer.state_dict(), lambda m: m.rewards["rnd"].state_dict()["networks"]):
+    for part in (lambda m: m.optimizer.state_dict(), lambda m: m.rewards["rnd"].state_dict()["networks"]):
         torch.testing.assert_close(part(after), part(before), rtol=0, atol=0)
     assert same_weights(before, after)
 
@@ -219,6 +219,6 @@ def test_a_failure_while_saving_leaves_the_last_checkpoint_whole(monkeypatch):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr("os.fsync", disk_is_full)
-    monkeypatch.setattr("unitylab.experiments.results.RunFolder.start", lambda *_: None)
+    monkeypatch.setattr("unitylab.experiments.run.results.RunFolder.start", lambda *_: None)
     assert basic("--resume") == 1
     assert LATEST.read_bytes() == before

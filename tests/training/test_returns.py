@@ -4,11 +4,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from unitylab.training.adam import Adam
-from unitylab.training.minibatches import deal
+from unitylab.training.buffers.minibatches import split
 from unitylab.training.networks.actor import Distribution
-from unitylab.training.networks.layers import Normalizer
 from unitylab.training.networks.memory import Recurrence
+from unitylab.training.networks.normalizers import Normalizer
+from unitylab.training.optimizer import Adam, minimize
 from unitylab.training.returns import chopped, generalized_advantages
 from unitylab.training.settings import Memory
 
@@ -41,8 +41,8 @@ def test_chopping():
 
 
 @given(LENGTHS, st.integers(1, 20), st.sampled_from([None, Memory(4, 2)]))
-def test_a_deal_uses_each_row_once_and_no_sequence_crosses_trajectories(lengths, batch_size, memory):
-    minibatches = deal(lengths, batch_size, memory, np.random.default_rng(0))
+def test_a_split_uses_each_row_once_and_no_sequence_crosses_trajectories(lengths, batch_size, memory):
+    minibatches = split(lengths, batch_size, memory, np.random.default_rng(0))
     assert sorted(np.concatenate([part.rows for part in minibatches])) == list(range(lengths.sum()))
     owner = np.repeat(np.arange(len(lengths)), lengths)
     for rows, sequences in minibatches:
@@ -55,13 +55,14 @@ def test_a_deal_uses_each_row_once_and_no_sequence_crosses_trajectories(lengths,
             assert len(sequence) <= 4
 
 
-def test_adam_agrees_with_torch():
+def test_adam_keeps_the_averages_of_parameters_that_stay():
     torch.manual_seed(0)
     ours, theirs, inputs = torch.nn.Linear(3, 2), torch.nn.Linear(3, 2), torch.randn(9, 3)
     theirs.load_state_dict(ours.state_dict())
-    our_adam, their_adam = Adam(ours.parameters(), "test"), torch.optim.Adam(theirs.parameters(), 0.01)
+    our_adam, their_adam = Adam(ours.parameters()), torch.optim.Adam(theirs.parameters(), 0.01)
     for _ in range(20):
-        our_adam.minimize(ours(inputs).square().mean(), 0.01)
+        our_adam.follow([*ours.parameters(), torch.nn.Parameter(torch.ones(1))])
+        minimize(our_adam, ours(inputs).square().mean(), 0.01)
         their_adam.zero_grad()
         theirs(inputs).square().mean().backward()
         their_adam.step()
@@ -70,16 +71,17 @@ def test_adam_agrees_with_torch():
 
 def test_the_distribution_agrees_with_torch():
     torch.manual_seed(0)
-    mean, raw, log_std, logits = torch.randn(5, 2), torch.randn(5, 2), torch.randn(2), torch.randn(5, 3)
-    chosen = torch.randint(3, (5, 1))
-    ours = Distribution(mean, log_std, [logits.log_softmax(1)])
-    normal, options = (
-        torch.distributions.Normal(mean, log_std.exp()),
-        torch.distributions.Categorical(logits=logits),
-    )
-    expected = torch.column_stack([normal.log_prob(raw), options.log_prob(chosen[:, 0])])
-    torch.testing.assert_close(ours.log_prob(raw, chosen), expected)
-    torch.testing.assert_close(ours.entropy(), normal.entropy().mean() + options.entropy().mean())
+    mean, log_std, logits = torch.randn(2).expand(9999, 2), torch.randn(2), torch.randn(3).expand(9999, 3)
+    ours = Distribution(mean, log_std, [logits.log_softmax(1)], mean)
+    normal = torch.distributions.Normal(mean, log_std.exp())
+    options = torch.distributions.Categorical(logits=logits)
+    actions = ours.sample()
+    expected = torch.column_stack([normal.log_prob(actions[:, :2]), options.log_prob(actions[:, 2])])
+    torch.testing.assert_close(ours.log_prob(actions), expected)
+    torch.testing.assert_close(ours.entropy(), torch.column_stack([normal.entropy(), options.entropy()]))
+    torch.testing.assert_close(ours.mean_entropy(), normal.entropy().mean() + options.entropy().mean())
+    torch.testing.assert_close(actions[:, :2].std(0), log_std.exp(), rtol=0.03, atol=0)
+    torch.testing.assert_close(actions[:, 2].long().bincount() / 9999, options.probs[0], rtol=0, atol=0.02)
 
 
 def test_the_normaliser_tracks_everything_it_was_shown():

@@ -24,7 +24,7 @@ def test_it_logs_the_past_and_then_each_update_without_changing_what_is_learned(
     assert found["unitylab/term/salary"] == dict.fromkeys(steps, 1)
     assert found["Policy/Epsilon"][512] == pytest.approx(0.2)
     assert found["Policy/Beta"][512] == pytest.approx(0.005)
-    assert list(found["Losses/Value Loss"].values()) == pytest.approx(model.history["loss/value"])
+    assert list(found["Losses/Value Loss"].values()) == pytest.approx(model.history["value_error"])
     assert list(found["Losses/Policy Loss"].values()) == pytest.approx(abs(model.history["loss/policy"]))
     assert found["Policy/Extrinsic Value Estimate"][512] > found["Policy/Extrinsic Value Estimate"][128]
     (text,) = events_in(tmp_path).Tensors("Hyperparameters/text_summary")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,6 +32,12 @@ class ActionTuple:
 
     def add_discrete(self, discrete: ArrayLike) -> None:
         self.__init__(_unless_absent(self.continuous), discrete)  # type: ignore[misc]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        """(agents, parts): the continuous values, then each branch's option."""
+        if not self.continuous.shape[1]:
+            return self.discrete.astype(dtype or np.int64)
+        return np.concatenate([self.continuous, self.discrete], axis=1).astype(dtype or np.float32)
 
     def __len__(self) -> int:
         return len(self.continuous)

@@ -41,7 +41,16 @@ def _mapped(node: Any, change: Callable[[Array], Array]) -> Any:
         return _list_like(node, [_mapped(item, change) for item in node])
     if isinstance(node, dict):
         return {name: change(column) for name, column in node.items()}
-    return type(node)(**{name: _mapped(getattr(node, name), change) for name in node.__dataclass_fields__})
+    return _record_like(
+        node, {name: _mapped(getattr(node, name), change) for name in node.__dataclass_fields__}
+    )
+
+
+def _record_like(example: Any, fields: dict[str, Any]) -> Any:
+    """Without its `__init__`, whose checks these rows have passed already."""
+    record = object.__new__(type(example))
+    record.__dict__ = fields
+    return record
 
 
 def _list_like(example: Any, items: list[Any]) -> Any:
@@ -76,7 +85,9 @@ def _join(parts: Sequence[Any], lengths: list[int]) -> Any:
             for name, like in examples.items()
         }
     fields = first.__dataclass_fields__
-    return type(first)(**{name: _join([getattr(part, name) for part in parts], lengths) for name in fields})
+    return _record_like(
+        first, {name: _join([getattr(part, name) for part in parts], lengths) for name in fields}
+    )
 
 
 def grown(array: Array, length: int, fill: float = 0) -> Array:
@@ -182,21 +193,23 @@ class Latest(Generic[T]):
         self._table: Any = None
         self._rows = 0
         self._newest: tuple[Array, T] | None = None  # not in the table yet
+        self._newest_slots = b""
+        self._in_order = 0  # its length, if its slots are 0, 1, 2…
 
     def put(self, slots: Array, columns: T) -> None:
-        if not self._is_newest(slots):
+        if (key := slots.tobytes()) != self._newest_slots:
             self._file_newest()
+            self._newest_slots, self._in_order = key, len(slots) * (key == np.arange(len(slots)).tobytes())
         self._newest = slots, columns
 
     def take(self, slots: Array) -> T:
         """Every slot must have been `put`."""
-        if self._newest and self._is_newest(slots):
+        if self._newest and slots.tobytes() == self._newest_slots:
             return self._newest[1]
+        if self._newest and max(slots.tolist(), default=0) < self._in_order:
+            return take(self._newest[1], slots)
         self._file_newest()
         return take(self._table, slots)
-
-    def _is_newest(self, slots: Array) -> bool:
-        return self._newest is not None and slots.tobytes() == self._newest[0].tobytes()
 
     def _file_newest(self) -> None:
         if self._newest is None:

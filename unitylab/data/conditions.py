@@ -21,6 +21,3 @@ class Conditions:
     def __str__(self) -> str:
         reward = [f"the reward ({self.shaping})"] * bool(self.shaping)
         return ", ".join([*reward, *(f"{name} = {value}" for name, value in self.parameters.items())])
-
-    def __deepcopy__(self, memo: object) -> Conditions:
-        return self  # a reward function may hold anything, even a live environment

@@ -11,10 +11,11 @@ from unitylab.data.columns import Array, as_float
 from unitylab.data.observations import Observations, specs_of
 
 
-def as_stored(sensor: ArrayLike) -> Array:
+def as_stored(sensor: ArrayLike, copy: bool = False) -> Array:
     """A batch of one sensor as it is kept: 8-bit images stay bytes, all else is float32."""
     array = np.asarray(sensor)
-    return array if array.dtype == np.uint8 and array.ndim == 4 else array.astype(np.float32, copy=False)
+    kind = np.uint8 if array.ndim == 4 and array.dtype == np.uint8 else np.float32
+    return array.astype(kind, "C" if copy else "K", copy=copy)
 
 
 @dataclass(eq=False)

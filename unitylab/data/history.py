@@ -61,6 +61,7 @@ class History(Displayable):
     def __init__(self) -> None:
         self.records: list[dict[str, float]] = []
         self.marks: list[Mark] = []
+        self.logged: list[str] = []  # the columns that `model.log` added, which are charted
         self.samples: list[Sample] = []  # a few dozen at most, and not saved
 
     @property
@@ -99,7 +100,7 @@ class History(Displayable):
 
     def plot(self, *columns: str) -> Any:
         """A matplotlib figure of the named columns, or of the usual ones."""
-        return views("figures").plot_history(self, columns)
+        return views("training.figures").plot_history(self, columns)
 
     def __repr__(self) -> str:
         if not self.records:

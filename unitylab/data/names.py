@@ -25,7 +25,7 @@ def behavior_key(keys: Collection[str], name: str | None) -> str:
                 f"There are {len(keys)} behaviours, so name the one you mean: {', '.join(keys)}."
             )
         return next(iter(keys))
-    if name in keys:
+    if name in iter(keys):  # not `in keys`: a ByBehavior would say yes to a bare name
         return name
     teams = [key for key in keys if bare_name(key) == name]
     if len(teams) > 1:
@@ -43,7 +43,7 @@ class ByBehavior(Mapping[str, T]):
         self._entries = entries
 
     def __getitem__(self, name: str) -> T:
-        return self._entries[behavior_key(self._entries, name)]
+        return self._entries[name if name in self._entries else behavior_key(self._entries, name)]
 
     def items(self) -> ItemsView[str, T]:
         return self._entries.items()  # Mapping's own looks up each key again

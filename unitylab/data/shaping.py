@@ -39,6 +39,9 @@ class Shaping:
     def __bool__(self) -> bool:
         return self.fn is not None or bool(self.weights)
 
+    def __deepcopy__(self, memo: object) -> Shaping:
+        return self  # a reward function may hold anything, even a live environment
+
     @property
     def function_name(self) -> str:
         return str(getattr(self.fn, "__name__", "a function"))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeVar
@@ -63,7 +63,9 @@ class AgentRows(Displayable, Mapping[int, View]):
         self.agent_id = np.asarray(agent_id, np.int32)
         rows = len(self.agent_id)
         self.group_id = np.zeros(rows, np.int32) if group_id is None else np.asarray(group_id, np.int32)
-        self.group_reward = np.asarray(np.zeros(rows) if group_reward is None else group_reward, np.float32)
+        self.group_reward = (
+            np.zeros(rows, np.float32) if group_reward is None else np.asarray(group_reward, np.float32)
+        )
         self.terms = (
             {"other": self.reward}
             if terms is None
@@ -133,8 +135,8 @@ class DecisionSteps(AgentRows[DecisionStep]):
     ) -> None:
         super().__init__(obs, reward, agent_id, group_id, group_reward, terms)
         self.action_mask = None if action_mask is None else [np.asarray(mask, bool) for mask in action_mask]
-        self.first: Array = np.ones(len(self), bool)
-        self.slot: Array = np.arange(len(self))
+        self.first: Array = ~np.zeros(len(self.agent_id), bool)
+        self.slot: Array = np.arange(len(self.agent_id))
         self.behavior = ""
 
     @staticmethod
@@ -196,8 +198,17 @@ class BehaviorSteps(Displayable):
     decisions: DecisionSteps
     terminals: TerminalSteps
     transitions: Transitions | None  # the actions whose outcome arrived in this step, if any did
-    waiting: Array  # ids of agents in mid-episode that were not asked to decide
-    resting: Array  # ids of agents whose episode ended earlier and whose next has not begun
+    _absent: Callable[[], tuple[Array, Array]]
+
+    @cached_property
+    def waiting(self) -> Array:
+        """The ids of agents in mid-episode that were not asked to decide."""
+        return self._absent()[0]
+
+    @cached_property
+    def resting(self) -> Array:
+        """The ids of agents whose episode ended earlier and whose next has not begun."""
+        return self._absent()[1]
 
     def __iter__(self) -> Iterator[DecisionSteps | TerminalSteps]:
         return iter((self.decisions, self.terminals))
@@ -229,11 +240,11 @@ class Steps(Displayable, ByBehavior[BehaviorSteps]):
 
     @property
     def decisions(self) -> DecisionSteps:
-        return self[behavior_key(self._entries, None)].decisions
+        return self[behavior_key(self, None)].decisions
 
     @property
     def terminals(self) -> TerminalSteps:
-        return self[behavior_key(self._entries, None)].terminals
+        return self[behavior_key(self, None)].terminals
 
     def __repr__(self) -> str:
         return "\n".join(f"{name}, {part!r}" for name, part in self.items()) or "Steps(no behaviours yet)"

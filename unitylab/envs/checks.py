@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -51,7 +52,8 @@ def checked_actions(behavior: str, spec: ActionSpec, decisions: DecisionSteps, g
             f"Agent {decisions.agent_id[row]} of {behavior} was given the action {half[row]}, but {reason}."
         )
 
-    if np.count_nonzero(np.abs(actions.continuous) <= 1) < actions.continuous.size:  # NaN fails this too
+    size = actions.continuous.size
+    if size and np.count_nonzero(np.abs(actions.continuous) <= 1) < size:  # NaN fails this too
         values = actions.continuous
         has_nan = np.isnan(values).any()
         wrong = np.isnan(values) if has_nan else np.abs(values) > 1
@@ -63,7 +65,7 @@ def checked_actions(behavior: str, spec: ActionSpec, decisions: DecisionSteps, g
         raise refusal(row, values, f"that is out of range: {where}, and {remedy}")
     for branch, size in enumerate(spec.discrete_branches):
         chosen = actions.discrete[:, branch]
-        outside = (chosen < 0) | (chosen >= size)
+        outside = chosen.astype(np.uint32) >= size  # which makes a negative one huge
         if np.count_nonzero(outside):
             reason = f"that is out of range: branch {branch} has the options 0 to {size - 1}"
             raise refusal(int(outside.argmax()), actions.discrete, reason)
@@ -156,7 +158,7 @@ def complete_terms(spec: BehaviorSpec, rows: DecisionSteps | TerminalSteps) -> N
     if list(rows.terms) == ["other"] and (sensors := reward_sensors(spec)):
         rows.terms = sensed_terms(sensors, rows.raw_obs, rows.reward)
         return
-    leftover = rows.reward - sum(rows.terms.values())
+    leftover = rows.reward - functools.reduce(np.add, rows.terms.values()) if rows.terms else rows.reward
     if np.count_nonzero(leftover):
         rounding = 1e-6 * sum(map(np.abs, rows.terms.values()))
         if (np.abs(leftover) > rounding).any():

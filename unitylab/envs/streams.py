@@ -30,7 +30,11 @@ class PerBehavior:
         self._policies: dict[str, Policy] = {}
 
     def __call__(self, decisions: DecisionSteps) -> Any:
+        return self.of(decisions)(decisions)
+
+    def of(self, decisions: DecisionSteps) -> Any:
+        """The policy for these agents' behaviour."""
         behavior = decisions.behavior
         if behavior not in self._policies:
             self._policies[behavior] = self._make(random_stream(self._seed, Purpose.PLAYING, behavior))
-        return self._policies[behavior](decisions)
+        return self._policies[behavior]

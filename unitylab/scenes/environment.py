@@ -19,8 +19,8 @@ from unitylab.data.protocols import Policy
 from unitylab.data.samplers import Config, Gaussian, MultiRange, Sampler, Uniform
 from unitylab.data.specs import BehaviorSpec
 from unitylab.data.steps import DecisionSteps, TerminalSteps
+from unitylab.envs.agent_tracker import Report
 from unitylab.envs.environment import Environment
-from unitylab.envs.ledger import Report
 from unitylab.scenes.scene import Scene
 
 MOST_AGENTS = 100_000
@@ -154,7 +154,7 @@ class SceneEnvironment(Environment):
         """Copies, since a scene may hand out the very arrays that it goes on to change."""
         observed = self.scene.observe()
         try:
-            sensors = [as_stored(sensor).copy() for sensor in _as_list(observed)]
+            sensors = [as_stored(sensor, copy=True) for sensor in _as_list(observed)]
         except (TypeError, ValueError):
             found = f"{observed!r:.80}"
         else:

@@ -1,32 +1,49 @@
-"""One model's view of an environment while it gathers experience."""
+"""Gathering experience: acting, and keeping each transition beside what the policy knew at the time."""
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
+import torch
 
 from unitylab.data.actions import ActionTuple
-from unitylab.data.columns import Latest, PerSlot, take
+from unitylab.data.columns import Array, Latest, PerSlot, take
 from unitylab.data.steps import DecisionSteps
-from unitylab.data.transitions import Transitions
-from unitylab.envs.tape import Tape
-from unitylab.training.acting import ActorPolicy, Notes
+from unitylab.data.transitions import Trajectories, Transitions
+from unitylab.envs.rollout_buffer import RolloutBuffer
+from unitylab.training.acting import ActorPolicy
+from unitylab.training.devices import to_array
+from unitylab.training.networks.actor import Distribution
 
 
 class Collector:
-    """Acts, and puts each transition on a tape beside the notes made when its action was chosen."""
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self.buffer = RolloutBuffer()
+        self.start_afresh()
 
-    def __init__(self, policy: ActorPolicy) -> None:
-        self.policy = policy
-        self.tape = Tape()
-        self._notes = Latest[Notes]()
+    def start_afresh(self) -> None:
+        """Something else moved the environment, so nothing that is open may be continued."""
+        self.buffer.cut()
+        self._policy = ActorPolicy(self._model, self._model.rng, with_critic=True)
+        self._notes = Latest[dict[str, Array]]()
         self._ours = PerSlot(dtype=bool)  # whether the slot's open decision was made here
 
     def act(self, decisions: DecisionSteps) -> ActionTuple:
-        actions, notes = self.policy.decide(decisions)
-        if notes:
-            self._notes.put(decisions.slot, notes)
-        self._ours[decisions.slot] = True
-        return actions
+        with torch.no_grad():
+            memories = self._policy.recall(decisions)
+            policy, actions = self._policy.decide(decisions, memories)
+            notes = {f"branch{index}": branch for index, branch in enumerate(policy.branches)}
+            notes |= {"actions": actions, **memories}
+            if policy.mean.shape[1]:
+                notes |= {"mean": policy.mean, "log_std": policy.log_std}
+            arrays = {name: to_array(note) for name, note in notes.items()}
+            if "log_std" in arrays:  # a copy, with a row for each agent
+                arrays["log_std"] = arrays["log_std"] + np.zeros(arrays["mean"].shape, np.float32)
+            self._notes.put(decisions.slot, arrays)
+            self._ours[decisions.slot] = True
+            return self._model.actor.to_env(actions)
 
     def keep(self, batch: Transitions) -> Transitions | None:
         """Record the transitions that follow from our own decisions, and return those."""
@@ -35,11 +52,15 @@ class Collector:
             if not ours.any():
                 return None
             batch = take(batch, ours)
-        self.tape.add(batch, self._notes.take(batch.slot))
+        self.buffer.add(batch, self._notes.take(batch.slot))
         return batch
 
-    def mind_the_gap(self) -> None:
-        """Something else moved the environment, so nothing that is open may be continued."""
-        self.tape.cut()
-        self._ours.clear()
-        self.policy.forget()
+    def drain(self) -> tuple[Trajectories, dict[str, Array]]:
+        """All that was gathered, with log-probabilities: they cost less here than at each step."""
+        runs, notes = self.buffer.drain()
+        actions, none = torch.from_numpy(notes["actions"]), np.zeros((len(runs), 0), np.float32)
+        mean, log_std = (torch.from_numpy(notes.pop(name, none)) for name in ("mean", "log_std"))
+        branches = [torch.from_numpy(notes.pop(name)) for name in list(notes) if name.startswith("branch")]
+        return runs, notes | {
+            "log_probs": Distribution(mean, log_std, branches, mean).log_prob(actions).numpy()
+        }

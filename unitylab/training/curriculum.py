@@ -12,10 +12,12 @@ from pydantic import Field
 
 from unitylab.data.columns import Array, take
 from unitylab.data.errors import UsageError, unknown_name
+from unitylab.data.names import behavior_key
 from unitylab.data.samplers import Config, Sampler, checked_config
+from unitylab.data.statistics.life_table import LifeTable
 from unitylab.data.summary import Summarised, Summary
 from unitylab.data.transitions import Moves
-from unitylab.training.life_table import LifeTable
+from unitylab.envs.stepper import Stepper
 from unitylab.training.settings import Settings
 
 _LEAST_SUPPORT = 0.9  # the share of a lesson's episodes whose endings must have been seen
@@ -96,6 +98,18 @@ class Curriculum(Summarised):
         }
         return Summary("Curriculum", places)
 
+    def rehearse(self, stepper: Stepper, behaviors: list[str]) -> None:
+        """Let a lesson that cannot be given fail now, and not when its turn comes."""
+        is_new = self._tried_on is not stepper.env
+        for parameter, lessons in self.lessons.items():
+            for lesson in lessons:
+                if lesson.behavior:
+                    behavior_key(behaviors, lesson.behavior)
+                if is_new and (refusal := stepper.parameters.refusal(parameter, lesson.value)):
+                    raise refusal
+        if is_new:  # each environment numbers its own episodes
+            self._tried_on, self._first_episodes = stepper.env, {}
+
     def _check_numbers(self) -> None:
         """People set `lesson_numbers` by hand."""
         for name, number in self.lesson_numbers.items():
@@ -104,7 +118,7 @@ class Curriculum(Summarised):
             if not (isinstance(number, int) and 0 <= number < len(self.lessons[name])):
                 raise UsageError(f"{name!r} has lessons 0 to {len(self.lessons[name]) - 1}, not {number!r}.")
 
-    def _place(self) -> dict[str, Any]:
+    def state_dict(self) -> dict[str, Any]:
         returns = {behavior: list(recent) for behavior, recent in self._returns.items()}
         tables = {behavior: table.state_dict() for behavior, table in self._life_tables.items()}
         return {
@@ -114,7 +128,7 @@ class Curriculum(Summarised):
             "life_tables": tables,
         }
 
-    def _resume(self, place: dict[str, Any]) -> None:
+    def load_state_dict(self, place: dict[str, Any]) -> None:
         self.lesson_numbers, self._smoothed = place["lesson_numbers"], place["smoothed"]
         self._evidence_for = dict(self.lesson_numbers)
         self._returns = {name: deque(returns, self._window) for name, returns in place["returns"].items()}
@@ -127,9 +141,9 @@ class Curriculum(Summarised):
         """How many episodes a mean is taken over."""
         return max(1, *(lesson.min_lesson_length for lessons in self.lessons.values() for lesson in lessons))
 
-    def _hear(self, behavior: str, outcome: Outcome) -> None:
+    def add_evidence(self, behavior: str, outcome: Outcome) -> None:
         if self._evidence_for != self.lesson_numbers:  # set by hand
-            self._forget_evidence()
+            self.forget_evidence()
         if all(number == len(self.lessons[name]) - 1 for name, number in self.lesson_numbers.items()):
             return  # nothing is left to pass
         moves, returns = outcome
@@ -142,7 +156,7 @@ class Curriculum(Summarised):
         self._life_tables[behavior].add(moves if counted.all() else take(moves, counted))
         self._returns[behavior].extend(returns[counted & moves.ended].tolist())
 
-    def _is_passed(self, parameter: str, behavior: str, progress: float) -> bool:
+    def is_passed(self, parameter: str, behavior: str, progress: float) -> bool:
         lesson, returns = self.current[parameter], self._returns.get(behavior, ())
         is_last = self.lesson_numbers[parameter] == len(self.lessons[parameter]) - 1
         if is_last or lesson.threshold is None or len(returns) < lesson.min_lesson_length:
@@ -161,13 +175,13 @@ class Curriculum(Summarised):
         estimate = self._life_tables[behavior].estimate(often_enough=1)
         return estimate.return_support >= _LEAST_SUPPORT and estimate.mean_return > lesson.threshold
 
-    def _advance(self, parameter: str, episodes_started: dict[str, int]) -> None:
+    def advance(self, parameter: str, episodes_started: dict[str, int]) -> None:
         self.lesson_numbers[parameter] += 1
         self._smoothed[parameter] = 0.0
         self._first_episodes = episodes_started
-        self._forget_evidence()
+        self.forget_evidence()
 
-    def _forget_evidence(self) -> None:
+    def forget_evidence(self) -> None:
         self._returns, self._life_tables, self._evidence_for = {}, {}, dict(self.lesson_numbers)
 
 

@@ -1,79 +1,254 @@
-"""What models that learn by acting have in common."""
+"""`ul.Learner`: what an algorithm writes, and what it gets in return."""
 
 from __future__ import annotations
 
 import abc
 import copy
 import functools
-import time
-from collections.abc import Iterable
-from typing import Any
+import math
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, ClassVar, TypeVar
 
 import torch
+from torch import Tensor, nn
 
 from unitylab._display import views
-from unitylab.data.actions import ActionTuple
-from unitylab.data.columns import Array
 from unitylab.data.conditions import Conditions
-from unitylab.data.errors import UsageError
+from unitylab.data.errors import TrainingError, UsageError, whole_number
 from unitylab.data.frames import Frames
+from unitylab.data.history import History, Mark, agreement_in_words
 from unitylab.data.names import behavior_key
-from unitylab.data.opinions import Opinions
-from unitylab.data.samplers import Config
-from unitylab.data.specs import BehaviorSpec
-from unitylab.data.steps import DecisionSteps
+from unitylab.data.predictions import Prediction
 from unitylab.data.summary import Summary
-from unitylab.data.transitions import Moves, Trajectories, Transitions
+from unitylab.data.transitions import Transitions
+from unitylab.envs.driver import Others
 from unitylab.envs.environment import Environment, stepper_of
-from unitylab.envs.jobs import Job, run
-from unitylab.envs.stepper import Stepper
+from unitylab.envs.jobs import run
+from unitylab.envs.streams import Purpose, random_stream
 from unitylab.envs.tasks import has_background
-from unitylab.training.acting import ActorPolicy
-from unitylab.training.agreement import agreement
-from unitylab.training.cloning import Cloner, Cloning
-from unitylab.training.collector import Collector
-from unitylab.training.curriculum import Curriculum, Outcome
-from unitylab.training.demos import Demos
-from unitylab.training.loop import rehearse, training
+from unitylab.training.buffers.minibatches import split
+from unitylab.training.buffers.rollout import Rollout
+from unitylab.training.curriculum import Curriculum
+from unitylab.training.devices import choose_device, keeping_grad_mode, seeded
+from unitylab.training.imitation.cloning import Cloner, Cloning
+from unitylab.training.imitation.demos import Demos
+from unitylab.training.lessons import lessons_of
+from unitylab.training.loop import Callback, training
 from unitylab.training.model import Model
-from unitylab.training.networks.critic import ValueHeads
+from unitylab.training.networks.actor import Actor
+from unitylab.training.optimizer import USUAL_CAUSES, Adam
 from unitylab.training.rewards.extrinsic import Extrinsic
-from unitylab.training.rewards.gail import GAIL
-from unitylab.training.rewards.mix import RewardMix, checked_signals, own_shapings
-from unitylab.training.rewards.signal import RewardSignal
-from unitylab.training.rewards.watch import RewardWatch, require_known_terms
-from unitylab.training.samples import Sampler
-from unitylab.training.scoreboard import Scoreboard
-from unitylab.training.settings import Network
-from unitylab.training.tensors import seeded
+from unitylab.training.rewards.mix import RewardMix
+from unitylab.training.rewards.signal import RewardSignal, shared_recordings
+from unitylab.training.saving.archive import write_archive
+from unitylab.training.saving.starting import Source, StartingPoint
+from unitylab.training.saving.state import layout_of, state_of
+from unitylab.training.schedules import scheduled
+from unitylab.training.settings import Hyperparameters, Network
+from unitylab.training.trainer import Trainer
+from unitylab.views.training.tensorboard_log import TensorBoardLog
+
+L = TypeVar("L", bound="Learner")
 
 
 class Learner(Model, abc.ABC):
-    """The loop in `training.loop` fills `collector.tape`, and a subclass learns from it."""
+    """The base of an algorithm. Write `learn`, and as needed `setup`, `defaults` and `actor_class`.
+
+    It acts by sampling from `actor`, and `optimizer` is Adam over all its modules. Cells, interrupts, charts,
+    reward signals, curricula, forks, saves and the views then work as they do for PPO.
+    """
+
+    actor_class: type[Actor] = Actor  # how to act
+    defaults: ClassVar[dict[str, Any]] = {}  # for hyperparameters, whether inherited or new
+    hyperparameter_class: type[Hyperparameters] = Hyperparameters
+    fixed_hyperparameters: tuple[str, ...] = ()  # those that `configure` cannot change
+    made_in_setup: tuple[str, ...] = ()  # attributes that a subclass must not forget
+    offline = False  # whether it learns without playing
+    optimizer: torch.optim.Optimizer
+
+    def __init_subclass__(cls) -> None:
+        cls.defaults = {
+            name: value
+            for base in reversed(cls.__mro__)
+            for name, value in vars(base).get("defaults", {}).items()
+        }
 
     def __init__(
         self,
         env: Environment,
-        behavior: str | None,
-        seed: int,
-        rewards: Iterable[RewardSignal] | None,
-        network: Network | None,
-        cloning: Cloning | Demos | None,
-        curriculum: Curriculum | None,
-        device: str | torch.device,
+        behavior: str | None = None,
+        *,
+        seed: int = 0,
+        rewards: Iterable[RewardSignal] | None = None,
+        network: Network | None = None,
+        cloning: Cloning | Demos | None = None,
+        curriculum: Curriculum | None = None,
+        start_from: Source | None = None,
+        device: str | torch.device = "auto",
+        **hyperparameters: Any,
     ) -> None:
-        specs = stepper_of(env).specs
-        key = behavior_key(specs, behavior)
-        super().__init__(specs[key], key, seed, network, device)
-        self.env = env
-        self._scoreboard, self._sampler = Scoreboard(), Sampler()
-        self._size_up_env()
-        self._rewards = RewardMix(self.spec, self.device, self._rng)
-        self.cloning, self.curriculum, self.rewards = cloning, curriculum, rewards
-        self._collector = Collector(ActorPolicy(self.actor, self._rng))
-        self._reward_watch = RewardWatch()
-        self._task: object = None  # the environment and the signals at the last update
-        self._left_at: tuple[Stepper, int] | None = None  # with its count of moves after our last step
+        stepper, subclass_attributes = stepper_of(env), set(vars(self))
+        key = behavior_key(stepper.specs, behavior)
+        spec, start = stepper.specs[key], None if start_from is None else StartingPoint(start_from)
+        if not isinstance(network, Network | None):
+            raise UsageError(f"network must be a ul.Network(…), not {network!r}.")
+        if not (spec.action_spec.continuous_size or spec.action_spec.discrete_size):
+            raise UsageError(f"{key} has no actions, so there is nothing to learn.")
+        network = (start.network_for(network) if start else network) or Network()
+        network = network.changed(normalize=network.normalize is not False)
+        super().__init__(spec, key, network, choose_device(device, spec), whole_number("seed", seed, 0))
+        if not self.offline:
+            self.env = env
+        self.steps, self.history = 0, History()
+        self.rng = random_stream(self.seed, Purpose.TRAINING, key)  # all of training draws from this
+        self.hyperparameters = self.choose_hyperparameters(
+            self.defaults | hyperparameters, len(stepper.trackers[key].agents())
+        )
+        self.trainer = Trainer(self)
+        self._rewards = RewardMix(spec, self.device, self.rng)
+        self._curriculum: Curriculum | None = None
+        self.trainer.base_attributes = vars(self).keys() - subclass_attributes
+
+        with keeping_grad_mode(), seeded(self.rng):
+            self.actor = self.actor_class(spec, network).to(self.device)
+            # Weights from the same subclass are for the layers that its setup makes.
+            late = (
+                start is not None
+                and start.class_name == type(self).__name__
+                and not type(self).__module__.startswith("unitylab.")
+            )
+            if start and not late:
+                self.actor = start.fill(self.actor)
+            self.optimizer = Adam(self.actor.parameters())
+            self.cloning, self.curriculum, self.rewards = cloning, curriculum, rewards
+            self.setup()
+            self._check_setup()
+            if start and late:
+                self.actor = start.fill(self.actor)
+            self.trainer.fit_networks()
+        self.trainer.first_layout = None if start and start.is_edited else layout_of(self)
+
+    # For an algorithm to write.
+
+    def setup(self) -> None:
+        """Optional: make networks and buffers, as attributes. It is seeded, and `actor` exists by then."""
+
+    @abc.abstractmethod
+    def learn(self, rollout: Rollout) -> Iterator[Mapping[str, float] | None] | None:
+        """Learn from `rollout_size` new transitions. Yield after each step, so that it can be interrupted.
+
+        A dict of figures that it yields is averaged into the history.
+        """
+
+    @property
+    def rollout_size(self) -> int:
+        """The transitions to gather for each call of `learn`. A plain number in a subclass will do."""
+        return 256
+
+    def choose_hyperparameters(self, given: dict[str, Any], agents: int) -> Any:
+        return self.hyperparameter_class.with_defaults(self.defaults)(**given)
+
+    def parameters_by_optimizer(self) -> dict[str, list[Tensor]]:
+        """Each name is an attribute that holds an Adam, which follows these as layers come and go."""
+        return {"optimizer": self.parameters()}
+
+    def batches_for_signals(self, rollout: Rollout) -> Iterator[Transitions]:
+        """What signals such as GAIL learn from, after each call of `learn`."""
+        runs, settings = rollout.trajectories, self.hyperparameters
+        for _ in range(getattr(settings, "num_epoch", 1)):
+            for selection in split(runs.lengths, settings.batch_size, None, self.rng):
+                yield runs.transitions(selection.rows)
+
+    @property
+    def normalizes(self) -> bool:
+        """Whether new observations go into the normaliser's statistics."""
+        return True
+
+    def on_new_task(self) -> None:
+        """Optional: called before `learn` when the reward, the signals or the environment have changed."""
+
+    # For an algorithm to use.
+
+    def total_loss(self, losses: Mapping[str, Tensor]) -> Tensor:
+        """The sum of named losses. Each is checked, and charted as loss/<name>."""
+        if not (isinstance(losses, Mapping) and losses):
+            raise TrainingError(f"A loss must return a dict of scalar tensors by name, not {losses!r:.80}.")
+        for name, loss in losses.items():
+            if not isinstance(loss, Tensor) or loss.ndim:
+                found = f"has shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else f"is {loss!r:.80}"
+                raise TrainingError(f"The loss {name!r} {found}. Make it a scalar tensor, as .mean() does.")
+            if not math.isfinite(value := loss.item()):
+                raise TrainingError(f"The loss {name!r} is not finite ({value}). {USUAL_CAUSES}")
+            self.trainer.statistics.note({f"loss/{name}": value})
+        total = functools.reduce(torch.add, losses.values())
+        if not total.requires_grad:
+            raise TrainingError(
+                f"No weight can change the losses {list(losses)}. Are all frozen or detached?"
+            )
+        return total
+
+    def log(self, **figures: Any) -> None:
+        """Add columns to the latest record and to the chart. While learning, to the coming record's means."""
+        self.trainer.log(figures)
+
+    def latest(self, name: str) -> float:
+        """What was last logged under this name in the update that is under way, or NaN."""
+        return self.trainer.statistics.latest(name)
+
+    def parameters(self, without: Iterable[nn.Module] = ()) -> list[Tensor]:
+        """Those of every attribute that is a module, and every attribute that is a parameter."""
+        modules = [module for module in self.networks().values() if module not in without]
+        loose = [part for part in vars(self).values() if isinstance(part, nn.Parameter)]
+        return [*nn.ModuleList(modules).parameters(), *loose]
+
+    @property
+    def progress(self) -> float:
+        """The share of `max_steps` that has passed."""
+        return self.steps / self.hyperparameters.max_steps
+
+    @property
+    def learning_rate(self) -> float:
+        """Where its schedule stands. `optimizer` is kept at it."""
+        settings = self.hyperparameters
+        return scheduled(settings.learning_rate_schedule, settings.learning_rate, 1e-10, self.progress)
+
+    # For its user.
+
+    def train(
+        self,
+        steps: int,
+        *,
+        train_mode: bool | None = None,
+        callback: Callback | None = None,
+        others: Others = None,
+    ) -> None:
+        """Learn for `steps` more agent steps. `train_mode` overrides the environment's for this call.
+
+        `callback` is called with the model after each update, and stops training by returning False. `others`
+        plays any other behaviours, which otherwise idle.
+        """
+        with keeping_grad_mode():
+            run(training([self], steps, train_mode, callback, others))
+
+    def start(
+        self,
+        steps: int = 1_000_000,
+        *,
+        train_mode: bool | None = None,
+        callback: Callback | None = None,
+        others: Others = None,
+    ) -> Any:
+        """Like `train`, but in the background of a notebook, with Pause, Resume and Stop.
+
+        Other cells stay usable. Whatever next drives the environment stops it.
+        """
+        if not has_background():
+            raise UsageError("start() trains in the background of a notebook. Here, use model.train(steps).")
+        job = functools.partial(training, [self], steps, train_mode, callback, others)
+        stepper = None if self.offline else stepper_of(self.current_env())
+        self.trainer.background = views("training.live").TrainingRun(self.history, stepper, job)
+        return self.trainer.background
 
     @property
     def rewards(self) -> RewardMix:
@@ -82,22 +257,21 @@ class Learner(Model, abc.ABC):
 
     @rewards.setter
     def rewards(self, signals: Iterable[RewardSignal] | None) -> None:
-        chosen = checked_signals(Extrinsic() if signals is None else signals)
-        # Refused here, a misspelt term does not end a run in the background.
-        if self.env and (stepper := stepper_of(self.env)).stop_task:
-            require_known_terms(stepper, own_shapings(chosen))
-        self._rewards.replace(chosen)
+        self._require_playing("rewards", signals)
+        usual = [] if self.offline else [Extrinsic()]
+        self._rewards.replace(usual if signals is None else signals, self.trainer.check_early)
 
     @property
     def cloning(self) -> Cloning | None:
         """Demonstrations that the actor is also taught to copy. Set it to None to stop."""
-        return self._cloner.cloning if self._cloner else None
+        return self.trainer.cloner.cloning if self.trainer.cloner else None
 
     @cloning.setter
     def cloning(self, cloning: Cloning | Demos | None) -> None:
+        self._require_playing("cloning", cloning)
         if cloning is not None and not isinstance(cloning, Cloning):
             cloning = Cloning(cloning)
-        self._cloner = cloning and Cloner(cloning, self.actor, self.network.memory, self._rng, self.steps)
+        self.trainer.cloner = Cloner(cloning, self) if cloning else None
 
     @property
     def curriculum(self) -> Curriculum | None:
@@ -106,247 +280,91 @@ class Learner(Model, abc.ABC):
 
     @curriculum.setter
     def curriculum(self, curriculum: Curriculum | None) -> None:
+        self._require_playing("curriculum", curriculum)
         if not isinstance(curriculum, Curriculum | None):
             raise UsageError(f"curriculum must be a ul.Curriculum(…), not {curriculum!r:.80}.")
         own = copy.deepcopy(curriculum)
         # Refused here, a bad lesson does not end a run in the background.
         if own and self.env and (stepper := stepper_of(self.env)).stop_task:
-            rehearse(own, stepper, list(stepper.specs))
+            own.rehearse(stepper, list(stepper.specs))
         self._curriculum = own
 
-    def conditions_in(self, env: Environment) -> Conditions:
-        """In its own environment: what it was trained under, and its lessons.
+    def configure(self, **hyperparameters: Any) -> None:
+        """Change hyperparameters between cells. The weights are kept."""
+        before = self.hyperparameters
+        if "learning_rate" in hyperparameters and before.learning_rate_schedule == "adaptive":
+            hyperparameters.setdefault("learning_rate_schedule", "constant")
+        after = before.changed(**hyperparameters)
+        for name in self.fixed_hyperparameters:
+            if getattr(after, name) != getattr(before, name):
+                raise UsageError(f"{name} counts only when a model is made. Make a new model to change it.")
+        self.hyperparameters = after
+        text = ", ".join(f"{name}={value}" for name, value in hyperparameters.items())
+        self.history.marks.append(Mark(self.steps, "configure", text))
 
-        What the user has set there comes first, but for a value that the lessons have already replaced.
-        """
+    def fork(self: L) -> L:
+        """A twin on the same environment, which from here on learns by itself."""
+        memo: dict[int, Any] = {id(self.partners): self.partners}
+        for holder in (self, *self.rewards):
+            memo |= shared_recordings(holder)
+        with keeping_grad_mode():
+            return copy.deepcopy(self, memo)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write all that `ul.load` needs to go on learning, as one file with no code in it."""
+        write_archive(path, state_of(self))
+
+    def log_to_tensorboard(self, folder: str | os.PathLike[str] | None) -> None:
+        """Write the history so far to `folder`, and then each update as it comes. None stops that."""
+        if not isinstance(folder, str | os.PathLike | None):
+            raise UsageError(f"Give the path of a folder, or None to stop logging; not {folder!r:.80}.")
+        settings = "\n".join(f"{name}: {fact}" for name, fact in self.summary().facts.items())
+        self.trainer.tensorboard = log = None if folder is None else TensorBoardLog(folder, 0, settings)
+        if log:
+            for record in self.history:
+                log.write(self, int(record["steps"]), record)
+
+    def predict_along(self, frames: Frames, between: Transitions | None = None) -> Prediction:
+        prediction = super().predict_along(frames)
+        if between:
+            prediction.rewards = dict(
+                zip(self.rewards.names, self.rewards.rewards_for(between).T, strict=True)
+            )
+        return prediction
+
+    def conditions_in(self, env: Environment) -> Conditions:
+        """The reward and the parameters that this model brings when it plays in `env`."""
         if env is not self.env:
             return Conditions()
-        return self._trained_under.for_playing(stepper_of(env), self._own_lessons(stepper_of(env)))
-
-    def _own_lessons(self, stepper: Stepper) -> Config:
-        return self.curriculum.config_for(stepper.parameters.chosen) if self.curriculum else {}
-
-    def train(self, steps: int, *, train_mode: bool | None = None) -> None:
-        """Learn for `steps` more agent steps. `train_mode` overrides the environment's for this call."""
-        run(training([self], steps, train_mode))
-
-    def start(self, steps: int = 1_000_000, *, train_mode: bool | None = None) -> Any:
-        """Like `train`, but in the background of a notebook, with Pause, Resume and Stop.
-
-        Other cells stay usable. Whatever next drives the environment stops it.
-        """
-        if not has_background():
-            raise UsageError("start() trains in the background of a notebook. Here, use model.train(steps).")
-        job = functools.partial(training, [self], steps, train_mode)
-        return views("training").TrainingRun(self.history, stepper_of(self._current_env()), job)
+        return self.trained_under.for_playing(stepper_of(env), lessons_of(stepper_of(env), [self]))
 
     def summary(self) -> Summary:
-        summary = super().summary()
-        summary.facts["rewards"] = "; ".join(map(str, self.rewards))
-        if conditions := self._trained_under.conditions:
-            summary.facts["trained under"] = str(conditions)
-        if self.cloning:
-            summary.facts["cloning"] = ", ".join(self.cloning.summary().facts.values())
-        if self.curriculum:
-            summary.facts["curriculum"] = "; ".join(self.curriculum.summary().facts.values())
-        return summary
-
-    # What PPO and SAC supply.
-
-    @abc.abstractmethod
-    def _steps_until_update(self) -> int:
-        """Zero or less when it is time to learn."""
-
-    @abc.abstractmethod
-    def _learning(self) -> Job[None]:
-        """Do the learning that is due. If it is stopped at a yield, the next call finishes it."""
-
-    @abc.abstractmethod
-    def _signal_heads(self) -> list[ValueHeads]:
-        """Every layer that has an output for each reward signal."""
-
-    @abc.abstractmethod
-    def _new_critic_optimizer(self) -> None:
-        """Called when those layers have changed shape."""
-
-    @abc.abstractmethod
-    def _values_along(self, inputs: list[torch.Tensor], memory: torch.Tensor, lengths: Array) -> torch.Tensor:
-        """(frames, signals): the critic's estimates for one agent's consecutive frames."""
-
-    @torch.no_grad()
-    def _opinions(self, frames: Frames, between: Transitions | None) -> Opinions:
-        opinions = super()._opinions(frames, between)
-        values = self._values_along(*self._as_sequence(frames)).numpy(force=True)
-        opinions.values = dict(zip(self._signal_heads()[0].names, values.T, strict=True))
-        if between:
-            opinions.rewards = dict(zip(self.rewards.names, self.rewards.rewards_for(between).T, strict=True))
-        return opinions
-
-    # Acting.
-
-    def _size_up_env(self) -> None:
-        stepper = stepper_of(self.env)
-        self._agents = len(stepper.ledgers[self.behavior].agents())
-        self._scoreboard.step_limit = stepper.env.step_limit_of(self.behavior)
-
-    def _act(self, stepper: Stepper, decisions: DecisionSteps) -> ActionTuple:
-        if self._left_at != (stepper, stepper.moves):
-            self._collector.mind_the_gap()
-            self._scoreboard.mind_the_gap()
-        return self._collector.act(decisions)
-
-    def _observe(self, stepper: Stepper, batch: Transitions | None, recording: bool) -> Outcome | None:
-        """Take in a step's outcome, and return the part of it that is to be learned from."""
-        self._left_at, self._trained_under.seen_until = (stepper, stepper.moves), stepper.moves
-        if not recording:
-            self._collector.tape.cut()
-            self._scoreboard.mind_the_gap()
-            return None
-        self._scoreboard.hear(stepper.stats)
-        kept = None if batch is None else self._collector.keep(batch)
-        if kept is None:
-            return None
-        self.steps += len(kept)
-        returns = self._scoreboard.follow(kept)
-        self._reward_watch.check_terms(kept)
-        return Outcome(kept, returns)
-
-    # Learning.
-
-    def _is_due(self) -> bool:
-        return self._steps_until_update() <= 0 or self._is_cloning()
-
-    def _is_cloning(self) -> bool:
-        """Whether an update was interrupted after its own learning, with cloning still to do."""
-        return bool(self._cloner and self._cloner.minibatches)
-
-    def _updating(self) -> Job[None]:
-        """One update, then any cloning, then its record in the history."""
-        started = time.perf_counter()
-        for _ in self._learning_and_cloning():
-            self._scoreboard.seconds["learning"] += time.perf_counter() - started
-            yield 0.0
-            started = time.perf_counter()
-        self._scoreboard.seconds["learning"] += time.perf_counter() - started
-        if self.curriculum:
-            self._scoreboard.note({f"lesson/{name}": n for name, n in self.curriculum.lesson_numbers.items()})
-        self._scoreboard.note(self._imitation_figures())
-        seconds = sum(self._scoreboard.seconds.values())
-        self._record(self._scoreboard.take_record(), seconds)
-
-    def _learning_and_cloning(self) -> Job[None]:
-        cloner = self._cloner
-        if not self._is_cloning():
-            yield from self._learning()
-            if cloner:
-                cloner.plan(self.steps, self.hyperparameters.learning_rate, self.hyperparameters.batch_size)
-        while cloner and cloner.minibatches:
-            yield 0.0
-            self._scoreboard.note(cloner.step())
-
-    def _imitation_figures(self) -> dict[str, float]:
-        """How like the demonstrations the policy is: those of cloning, or else those of the first GAIL."""
-        imitated = [self._cloner.demonstrations] if self._cloner else []
-        imitated += [signal._demonstrations for signal in self.rewards if isinstance(signal, GAIL)]
-        if not imitated:
-            return {}
-        first = next((one for one in imitated if one.held_out), imitated[0])
-        results = agreement(self.actor, self.network.memory, first.taught, first.held_out)
-        return {"expert_length": first.episode_length, **results}
-
-    def _match_heads(self, signals: list[str]) -> None:
-        if self._signal_heads()[0].names != signals:
-            with seeded(self._rng):
-                for heads in self._signal_heads():
-                    heads.serve(signals)
-            self._new_critic_optimizer()
-
-    def _reward_means(self, rewards: Array) -> dict[str, float]:
-        """Each signal's mean reward per step, after its strength and before it, and its mean size."""
-        sizes = abs(rewards).mean(0)  # in which gains and losses do not cancel
-        means = {f"size/{name}": size for name, size in zip(self.rewards.names, sizes, strict=True)}
-        for name, signal, mean in zip(self.rewards.names, self.rewards, rewards.mean(0), strict=True):
-            means[f"reward/{name}"] = mean
-            if signal.strength:
-                means[f"raw/{name}"] = mean / signal.strength
-        return means
-
-    def _value_means(self, values: Array) -> dict[str, float]:
-        return {f"value/{name}": mean for name, mean in zip(self.rewards.names, values.mean(0), strict=True)}
-
-    @property
-    def _current_spec(self) -> BehaviorSpec:
-        """With the names and labels that its environment has now."""
-        return self.env.behaviors[self.behavior] if self.env else self.spec
-
-    def _take_note_of(self, runs: Trajectories) -> None:
-        painter = self.env.painter(self.behavior) if self.env else None
-        self._sampler.follow(runs, self.history, self.steps, self._current_spec, painter)
-        self._follow_episodes(runs.moves)
-        own = next(iter(self.rewards.shapings()), None)
-        terms = own.apply(runs.transitions())[1] if own else runs.moves.terms
-        self._scoreboard.note({f"term/{name}": values.mean() for name, values in terms.items()})
-
-    def _follow_episodes(self, moves: Moves) -> None:
-        task = {
-            "environment": self.env
-            and [self.env.name, self._scoreboard.step_limit, dict(self.env.parameters)],
-            "signals": self.rewards.names,
-            "weights": [(signal.strength, signal.gamma) for signal in self.rewards],
+        facts = {
+            "trained": f"{self.steps:,} steps, {len(self.history):,} updates",
+            "spec": str(self.spec),
+            "network": f"{self.network}, on {self.device}",
+            "hyperparameters": str(self.hyperparameters),
+            **agreement_in_words(self.history),
+            "rewards": "; ".join(map(str, self.rewards)),
+            "trained under": str(self.trained_under.conditions or ""),
+            "cloning": ", ".join(self.cloning.summary().facts.values()) if self.cloning else "",
+            "curriculum": "; ".join(self.curriculum.summary().facts.values()) if self.curriculum else "",
         }
-        if self._task not in (None, task):
-            self._on_new_task()
-        self._task = task
-        self._scoreboard.life_table.add_from_new_policy(moves)
+        title = f"{type(self).__name__} for {self.behavior}"
+        return Summary(title, {name: fact for name, fact in facts.items() if fact}, self.history)
 
-    def _on_new_task(self) -> None:
-        """The reward, the signals or the environment have changed."""
-        self._scoreboard.life_table.distrust()
+    def _check_setup(self) -> None:
+        kind = type(self).__name__
+        if not all(hasattr(self, name) for name in self.made_in_setup):
+            raise UsageError(f"{kind}.setup() must call super().setup(), which makes its critic.")
+        for name, part in vars(self).items():
+            items = part.values() if type(part) is dict else part if type(part) in (list, tuple) else ()
+            if any(isinstance(item, nn.Module) for item in items):
+                raise UsageError(
+                    f"{kind}.{name} holds modules that would be neither trained nor saved. "
+                    "Use nn.ModuleList or nn.ModuleDict."
+                )
 
-    def _follow_reward(self, stepper: Stepper) -> None:
-        """Called before each step, since another cell may change the reward during a background run."""
-        watch, own = self._reward_watch, self.rewards.shapings()
-        if watch.is_current(stepper, own):
-            return
-        holds_experience = bool(self._collector.tape) or self._is_due()
-        if change := watch.follow(stepper, own, self.history, holds_experience):
-            self._mark("reward", change)
-            self._on_new_reward()
-        self._trained_under.remember(stepper, None, self._own_lessons(stepper), stepper.parameters.overrides)
-
-    def _on_new_reward(self) -> None:
-        self._scoreboard.life_table.forget_rewards(reshaped=bool(self._reward_watch.shaping))
-        if self.curriculum:
-            self.curriculum._forget_evidence()
-        self._on_new_task()
-
-    # Forking and saving.
-
-    def _shared_with_forks(self) -> list[object]:
-        cloning = [self._cloner.cloning, self._cloner.demonstrations] if self._cloner else []
-        return [self._reward_watch.shaping, *cloning]
-
-    def _stateful(self) -> dict[str, Any]:
-        cloning = {"cloner": self._cloner} if self._cloner else {}
-        return {**super()._stateful(), "life_table": self._scoreboard.life_table, **cloning}
-
-    def _state(self) -> dict[str, Any]:
-        cloning, curriculum = self.cloning, self.curriculum
-        return {
-            **super()._state(),
-            "signals": self.rewards.state(),
-            "task": self._task,
-            "trained_under": self._trained_under.state_dict(),
-            "heads": self._signal_heads()[0].names,
-            "cloning": cloning and {"demos": cloning.demos, "settings": dict(cloning.settings)},
-            "curriculum": curriculum and curriculum.lessons,
-            "place_in_curriculum": curriculum and curriculum._place(),
-        }
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        self._match_heads(state["heads"])
-        self._task = state["task"]
-        self._trained_under.load_state_dict(state.get("trained_under", {}))
-        if self.curriculum:
-            self.curriculum._resume(state["place_in_curriculum"])
-        super()._restore(state)
+    def _require_playing(self, name: str, value: object) -> None:
+        if self.offline and value:
+            raise UsageError(f"{type(self).__name__} learns without playing, so it has no use for {name}.")

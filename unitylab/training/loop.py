@@ -6,213 +6,260 @@ import contextlib
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import Any, TypeVar
+
+import numpy as np
 
 from unitylab._display import Progress, progress
-from unitylab.data.errors import UsageError, warn, whole_number
-from unitylab.data.names import behavior_key
-from unitylab.data.samplers import Config
-from unitylab.envs.environment import stepper_of
+from unitylab.data.errors import TrainingError, UsageError, warn, whole_number
+from unitylab.data.history import Mark
+from unitylab.envs.driver import Driver, Others
 from unitylab.envs.jobs import Job, run
-from unitylab.envs.stepper import Stepper
-from unitylab.training.conditions import shared_conditions
-from unitylab.training.curriculum import Curriculum, Outcome
-from unitylab.training.threads import threads_for
+from unitylab.envs.trained_under import shared_conditions
+from unitylab.training.buffers.rollout import Rollout
+from unitylab.training.devices import keeping_grad_mode, threads_for
+from unitylab.training.lessons import (
+    advancing_lessons,
+    lessons_of,
+    override_parameters,
+    remember_conditions,
+    setting_lessons,
+)
 
-if TYPE_CHECKING:
-    from unitylab.training.learner import Learner
+Learner = Any  # the class is built on this module, and so cannot be named here
+Callback = Callable[[Learner], object]
+T = TypeVar("T")
 
 
 def train(
-    models: Iterable[Learner] | Mapping[str, Learner], steps: int, *, train_mode: bool | None = None
+    models: Iterable[Learner] | Mapping[str, Learner],
+    steps: int,
+    *,
+    train_mode: bool | None = None,
+    callback: Callback | None = None,
+    others: Others = None,
 ) -> None:
     """Train several behaviours of one environment together, each for `steps` more steps of its own.
 
     A model that gets there early goes on acting for the others' sake, without learning.
     """
     given = models.values() if isinstance(models, Mapping) else models
-    chosen = list(given) if isinstance(given, Iterable) else [given]
-    if not chosen or not all(hasattr(model, "_collector") for model in chosen):
+    chosen: list[Any] = list(given) if isinstance(given, Iterable) else [given]
+    if not chosen or any(getattr(model, "offline", True) for model in chosen):
         raise UsageError("ul.train takes a list of PPO or SAC models, one for each behaviour.")
-    if len({id(model._current_env()) for model in chosen}) > 1:
+    if len({id(model.current_env()) for model in chosen}) > 1:
         raise UsageError("Models that train together must share one environment. Set model.env on each.")
     if len({model.behavior for model in chosen}) < len(chosen):
         raise UsageError("Two of these models have the same behaviour. Train them one after the other.")
-    run(training(chosen, steps, train_mode))
+    with keeping_grad_mode():
+        run(training(chosen, steps, train_mode, callback, others))
 
 
 def training(
-    models: Sequence[Learner], steps: int, train_mode: bool | None, show: Callable[..., Progress] = progress
+    models: Sequence[Learner],
+    steps: int,
+    train_mode: bool | None,
+    callback: Callback | None,
+    others: Others,
+    show: Callable[..., Progress] = progress,
 ) -> Job[None]:
-    """Train until each model has taken `steps` more steps."""
-    steps = whole_number("steps", steps)
-    first = models[0]
-    title = f"Training {type(first).__name__} on {first.behavior}"
-    with driving(models, train_mode) as stepper:
-        targets = {model: model.steps + steps - model._overshoot for model in models}
-        due = {model: model.steps + model._steps_until_update() for model in models}
+    """Train until each model has taken `steps` more steps, or the callback says stop."""
+    steps, first = whole_number("steps", steps), models[0]
+    if callback is not None and not callable(callback):
+        raise UsageError(f"callback must be a function that takes the model, not {callback!r:.80}.")
+    title, unit = (
+        f"Training {type(first).__name__} on {first.behavior}",
+        "samples" if first.offline else "steps",
+    )
+    with driving(models, train_mode, others) as driver:
+        targets = {model: model.steps + steps - model.trainer.overshoot for model in models}
+        due = {model: model.steps + model.trainer.steps_until_update() for model in models}
         for model in models:
-            model._overshoot = 0
-            model._mark("cell")
-            model._warn_if_schedule_ends(targets[model])
-        with show(title, steps, "steps", first.history) as shown:
-            yield from reaching(
-                stepper, targets, lambda left: shown.update(steps - left, real_time=not stepper.train_mode)
-            )
+            model.trainer.overshoot = 0
+            model.history.marks.append(Mark(model.steps, "cell"))
+            _warn_if_schedule_ends(model.hyperparameters, targets[model])
+        with show(title, steps, unit, first.history) as shown:
+
+            def report(left: int) -> None:
+                shown.update(steps - left, real_time=bool(driver and not driver.stepper.train_mode))
+
+            if not (yield from reaching(driver, targets, report, callback)):
+                return
     for model in models:
-        model._overshoot = model.steps - targets[model]
-        if model.steps < due[model]:
+        model.trainer.overshoot = model.steps - targets[model]
+        if model.steps < due[model] and not model.offline:
             warn(
                 f"{steps:,} steps were too few to reach an update, so nothing was learned yet. They are "
                 f"kept: the next update comes after {due[model] - model.steps:,} more."
             )
 
 
-def reaching(stepper: Stepper, targets: Mapping[Learner, int], report: Callable[[int], object]) -> Job[None]:
-    """Act and learn until each model has its target number of steps.
+def reaching(
+    driver: Driver | None,
+    targets: Mapping[Learner, int],
+    report: Callable[[int], object],
+    callback: Callback | None = None,
+) -> Job[bool]:
+    """Act and learn until each model has its target number of steps. Returns False if `callback` stops it.
 
     `report` hears the most steps that any has left, between two steps and never during an update.
     """
     models = list(targets)
     while True:
         for model in models:
-            if model._is_due():
-                model._follow_reward(stepper)
-                yield from model._updating()
+            model.trainer.target = targets[model]
+            model.trainer.follow_changes()
+            if model.trainer.steps_until_update() <= 0:
+                yield from model.trainer.updating()
+                if callback and not _call_back(callback, model, models, driver):
+                    return False
         short = {model: target - model.steps for model, target in targets.items() if model.steps < target}
         report(max(short.values(), default=0))
         if not short:
-            return
-        yield from gathering(stepper, models, short)
+            return True
+        if driver:
+            yield from _gathering(driver, models, short)
 
 
-def collecting(stepper: Stepper, model: Learner) -> Job[None]:
-    """Gather enough experience for an update, without learning from it."""
-    wanted = model._steps_until_update()
-    with progress("Collecting", wanted, "steps") as shown:
-        if model._is_cloning():
-            yield from model._updating()
-        while model._steps_until_update() > 0:
-            yield from gathering(stepper, [model], [model])
-            shown.update(wanted - max(0, model._steps_until_update()), real_time=not stepper.train_mode)
+def collecting(
+    model: Learner, train_mode: bool | None, others: Others, then: Callable[[Rollout], T]
+) -> Job[T]:
+    """Gather enough experience for an update, and hand it to `then` without learning from it."""
+    trainer = model.trainer
+    with driving([model], train_mode, others) as driver:
+        assert driver is not None
+        if trainer.is_updating:
+            yield from trainer.updating()
+        with progress("Collecting", wanted := max(1, trainer.steps_until_update()), "steps") as shown:
+            while trainer.steps_until_update() > 0:
+                yield from _gathering(driver, [model], [model])
+                shown.update(
+                    min(wanted, wanted - trainer.steps_until_update()), not driver.stepper.train_mode
+                )
+        return then(trainer.take_rollout())
+
+
+def updating(model: Learner) -> Job[bool]:
+    """Learn from what `collecting` gathered. Returns False if there is nothing."""
+    _stop_background_run(model)
+    if not model.trainer.has_rollout:
+        return False
+    with threads_for(model.spec):
+        model.trainer.follow_changes()
+        yield from model.trainer.updating()
+    return True
 
 
 @contextlib.contextmanager
-def driving(models: Sequence[Learner], train_mode: bool | None) -> Iterator[Stepper]:
-    stepper = stepper_of(models[0]._current_env())
+def driving(
+    models: Sequence[Learner], train_mode: bool | None, others: Others = None
+) -> Iterator[Driver | None]:
+    """Take over the environment, under these models' own conditions. An offline model gets no driver."""
+    with contextlib.ExitStack() as stack:
+        driver = None if models[0].offline else _driver_for(models, others)
+        for model in models:
+            _stop_background_run(model)
+        stack.enter_context(threads_for(*(model.spec for model in models)))
+        if driver:
+            stepper, lessons = driver.stepper, lessons_of(driver.stepper, models)
+            stepper.take_over()
+            returning = shared_conditions([model.trained_under for model in models], stepper, lessons)
+            stack.enter_context(
+                stepper.under(replace(returning, parameters={**returning.parameters, **lessons}))
+            )
+            stack.enter_context(stepper.in_mode(train_mode))
+            for model in models:
+                if model.curriculum:
+                    model.curriculum.rehearse(stepper, [one.behavior for one in models])
+            stepper.parameters.require_nothing_left_behind()
+            remember_conditions(stepper, models, returning)
+            for model in models:
+                model.trainer.follow_changes()
+                model.trainer.agents = len(stepper.trackers[model.behavior].agents())
+                model.trainer.statistics.step_limit = stepper.env.step_limit_of(model.behavior)
+                model.actor.to(model.device).eval()
+            stack.callback(setattr, stepper, "unattended", False)
+            stepper.unattended = True
+        try:
+            yield driver
+        except KeyboardInterrupt:  # only a second one gets here; the first waits for a yield
+            for model in models:
+                model.trainer.abandon()
+            raise
+
+
+def _driver_for(models: Sequence[Learner], others: Others) -> Driver:
+    """The last one, if it will do. Opponents then keep their random numbers and their memories."""
+    env, first = models[0].current_env(), models[0].trainer
+    own = {model.behavior: model.trainer.act for model in models}
     for model in models:
         model.rewards.check()
-    lessons = _lessons_of(stepper, models)
-    stepper.take_over()
-    returning = shared_conditions([model._trained_under for model in models], stepper, lessons)
-    with (
-        stepper.under(replace(returning, parameters={**returning.parameters, **lessons})),
-        stepper.in_mode(train_mode),
-        threads_for(*(model.spec for model in models)),
-    ):
-        for model in models:
-            if model.curriculum:
-                rehearse(model.curriculum, stepper, [one.behavior for one in models])
-        _require_nothing_left_behind(stepper)
-        for model in models:
-            model._follow_reward(stepper)
-            model._trained_under.remember(stepper, returning, model._own_lessons(stepper), lessons)
-            model._size_up_env()
-            model._collector.policy.refresh()
-        stepper.unattended = True
-        try:
-            yield stepper
-        finally:
-            stepper.unattended = False
+    wanted = env, own, dict(others) if isinstance(others, Mapping) else others
+    if first.last_driver is None or first.last_driver[0] != wanted:
+        first.last_driver = wanted, Driver(env, own, others, seed=models[0].seed + models[0].steps)
+    rest = (
+        others
+        if isinstance(others, Mapping)
+        else {key: others for key in env.behaviors if key not in own and others is not None}
+    )
+    for model in models:
+        model.partners = {
+            **rest,
+            **{one.behavior: one for one in models if one is not model},
+        } or model.partners
+    return first.last_driver[1]
 
 
-def gathering(stepper: Stepper, models: Sequence[Learner], recording: Collection[Learner]) -> Job[None]:
+def _stop_background_run(model: Learner) -> None:
+    if model.trainer.in_callback:
+        raise UsageError(
+            "A callback cannot train the model that is calling it. Train a model.fork() instead."
+        )
+    if model.trainer.background:
+        model.trainer.background.stop()
+
+
+def _gathering(driver: Driver, models: Sequence[Learner], recording: Collection[Learner]) -> Job[None]:
     """One environment step, in which each model acts for its own behaviour."""
-    started = time.perf_counter()
+    started, stepper, outcomes = time.perf_counter(), driver.stepper, {}
     yield from setting_lessons(stepper, models)  # another cell may change them during a background run
-    steps = yield from stepper.waiting_for_turn()
     for model in models:
-        model._follow_reward(stepper)
-    deciding = time.perf_counter()
-    actions = {model.behavior: model._act(stepper, steps[model.behavior].decisions) for model in models}
-    acting_seconds = time.perf_counter() - deciding
-    steps = yield from stepper.stepping(actions)
-    outcomes = {}
+        model.trainer.mind_the_gap(stepper)
+    steps = yield from driver.stepping()
     for model in models:
-        if outcome := model._observe(stepper, steps[model.behavior].transitions, model in recording):
+        if outcome := model.trainer.observe(stepper, steps[model.behavior].transitions, model in recording):
             outcomes[model.behavior] = outcome
-    for model in recording:
-        model._scoreboard.seconds["acting"] += acting_seconds
-        model._scoreboard.seconds["environment"] += time.perf_counter() - started - acting_seconds
+        model.trainer.statistics.seconds["environment"] += time.perf_counter() - started
     for model in models:
         if model.curriculum:
-            yield from _advancing_lessons(stepper, model, models, outcomes)
+            yield from advancing_lessons(stepper, model, models, outcomes)
     yield 0.0
 
 
-def setting_lessons(stepper: Stepper, models: Sequence[Learner]) -> Job[None]:
-    """If the open episodes did not begin under these models' parameters, start afresh."""
-    _override(stepper, models)
-    if not stepper.parameters.reach_open_episodes:
-        _require_nothing_left_behind(stepper)
-        yield from stepper.resetting()
+def _call_back(callback: Callback, model: Learner, models: Sequence[Learner], driver: Driver | None) -> bool:
+    """Whether to go on. The callback has the environment to itself, so it may evaluate or set parameters."""
+    try:
+        model.trainer.in_callback = True
+        with driver.stepper.released() if driver else contextlib.nullcontext():
+            answer = callback(model)
+    except Exception as error:
+        name = getattr(callback, "__name__", type(callback).__name__)
+        raise TrainingError(
+            f"The callback {name} failed with {error!r:.200}. "
+            "The update before it is kept, so mend it and train on."
+        ) from error
+    finally:
+        model.trainer.in_callback = False
+    if driver:
+        driver.stepper.require_open()
+        remember_conditions(driver.stepper, models)
+        override_parameters(driver.stepper, models)
+    return not (isinstance(answer, bool | np.bool_) and not answer)
 
 
-def _require_nothing_left_behind(stepper: Stepper) -> None:
-    if problem := stepper.parameters.left_behind():
-        raise UsageError(problem)
-
-
-def _override(stepper: Stepper, models: Sequence[Learner]) -> None:
-    wanted = {**models[0]._trained_under.parameters, **_lessons_of(stepper, models)}
-    stepper.parameters.override(wanted)
-
-
-def _lessons_of(stepper: Stepper, models: Sequence[Learner]) -> Config:
-    each = [model._own_lessons(stepper) for model in models]
-    config = {name: value for own in each for name, value in own.items()}
-    if len(config) < sum(map(len, each)):
-        raise UsageError(
-            "Two of these models have lessons for the same parameter. Give them to one model; "
-            "Lesson(behavior=…) says whose returns count."
+def _warn_if_schedule_ends(settings: Any, by_steps: int) -> None:
+    if settings.learning_rate_schedule == "linear" and by_steps > settings.max_steps:
+        warn(
+            f"The linear learning-rate schedule is spent at {settings.max_steps:,} steps, and nothing is "
+            "learned after that. Use model.configure(max_steps=…) or learning_rate_schedule='constant'."
         )
-    return config
-
-
-def rehearse(curriculum: Curriculum, stepper: Stepper, behaviors: list[str]) -> None:
-    """Let a lesson that cannot be given fail now, and not when its turn comes."""
-    for parameter, lessons in curriculum.lessons.items():
-        for lesson in lessons:
-            if lesson.behavior:
-                behavior_key(behaviors, lesson.behavior)
-            if curriculum._tried_on is stepper.env:
-                continue
-            if refusal := stepper.parameters.refusal(parameter, lesson.value):
-                raise refusal
-    if curriculum._tried_on is not stepper.env:
-        curriculum._first_episodes = {}  # each environment numbers its own
-    curriculum._tried_on = stepper.env
-
-
-def _advancing_lessons(
-    stepper: Stepper, owner: Learner, models: Sequence[Learner], outcomes: Mapping[str, Outcome]
-) -> Job[None]:
-    curriculum, by_behavior = owner.curriculum, {model.behavior: model for model in models}
-    assert curriculum is not None
-    for behavior, outcome in outcomes.items():
-        curriculum._hear(behavior, outcome)
-    for parameter, lesson in curriculum.current.items():
-        judged = by_behavior[behavior_key(by_behavior, lesson.behavior or owner.behavior)]
-        if curriculum._is_passed(parameter, judged.behavior, judged._progress):
-            curriculum._advance(
-                parameter, {key: book.episodes_started for key, book in stepper.ledgers.items()}
-            )
-            for model in models:
-                model._mark("lesson", curriculum.describe(parameter))
-                model._trained_under.remember(
-                    stepper, None, model._own_lessons(stepper), _lessons_of(stepper, models)
-                )
-            _override(stepper, models)
-            stepper.parameters.accept_open_episodes()
-            if lesson.require_reset:
-                yield from stepper.resetting()

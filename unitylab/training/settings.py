@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, TypeVar
 
 import pydantic
@@ -59,6 +60,8 @@ class Network(Settings):
 
     `normalize=None` means yes.
     `vis_encode_type=None` means "simple" for each image that is large enough, else "fully_connected".
+    `encoder` is a function from an `ObservationSpec` to a module that turns that sensor into vectors, or to
+    None for the usual treatment.
     """
 
     hidden_units: Annotated[int, Field(ge=1, le=8192)] = 128
@@ -67,10 +70,12 @@ class Network(Settings):
     vis_encode_type: Literal["simple", "nature_cnn", "resnet", "match3", "fully_connected"] | None = None
     memory: Memory | None = None
     goal_conditioning_type: Literal["hyper", "none"] = "hyper"
+    encoder: Callable[[Any], Any] | None = None
 
     def __str__(self) -> str:
         extras = [", normalised"] * bool(self.normalize)
         extras += [f", {self.vis_encode_type} for images"] if self.vis_encode_type else []
+        extras += [", own encoder"] * bool(self.encoder)
         extras += [f", memory of {self.memory.memory_size}"] if self.memory else []
         return f"{self.num_layers}×{self.hidden_units}{''.join(extras)}"
 
@@ -82,6 +87,16 @@ class Hyperparameters(Settings):
     learning_rate_schedule: Schedule = "constant"
     max_steps: Count = 500_000  # the length of linear schedules; it never stops training
     batch_size: Count = 256
+
+    @classmethod
+    def with_defaults(cls: type[S], defaults: dict[str, Any]) -> type[S]:
+        """A subclass with these further settings. One whose default is a number takes only numbers."""
+        fields: dict[str, Any] = {
+            name: (int | float if type(value) in (int, float) else Any, value)
+            for name, value in defaults.items()
+            if name not in cls.model_fields
+        }
+        return pydantic.create_model(cls.__name__, __base__=cls, **fields) if fields else cls
 
 
 class BCHyperparameters(Hyperparameters):

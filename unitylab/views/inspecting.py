@@ -9,20 +9,22 @@ from unitylab.data.episodes import Episode, Episodes
 from unitylab.data.errors import UsageError
 from unitylab.data.history import History
 from unitylab.data.labels import LabelDict, Labels, labelled, labelled_like
-from unitylab.data.opinions import Opinionated
+from unitylab.data.predictions import Predictor
 from unitylab.data.protocols import PolicyLike, PolicySource
 from unitylab.data.specs import BehaviorSpec
+from unitylab.envs.driver import Others
 from unitylab.envs.environment import Environment
-from unitylab.views.inspector import Condition, Inspector
-from unitylab.views.pilot import Pilot
-from unitylab.views.replay import Reel, Replay
-from unitylab.views.training import HistoryView
+from unitylab.views.inspector.controller import Controller
+from unitylab.views.inspector.live import Condition, Inspector
+from unitylab.views.inspector.replay import EpisodeViewer, Replay
+from unitylab.views.training.live import HistoryView
 
 
 def inspect(
     env_or_episodes: Any,
     policy: PolicyLike | Mapping[str, PolicyLike] | None = None,
     *,
+    others: Others = None,
     labels: LabelDict | None = None,
     until: Condition | None = None,
 ) -> Inspector | Replay | HistoryView:
@@ -30,15 +32,18 @@ def inspect(
 
     `policy` acts when you press Step: "random" (the default), "idle", "expert", a model or a function, or a
     dict of those by behaviour. A model also shows its action probabilities, values and rewards.
+    `others` is a policy for every behaviour that `policy` is not for, or a dict of them by name.
     `labels` are as for `env.set_labels`, but for this view alone. `until` is a breakpoint for Play.
     """
     subject, own = env_or_episodes, Labels(labels)
     if isinstance(subject, Environment):
-        return Inspector(Pilot(subject, "random" if policy is None else policy), own, until)
+        return Inspector(Controller(subject, "random" if policy is None else policy, others), own, until)
     if until is not None:
         raise UsageError(
             "A breakpoint needs a live environment. To search recordings, use episodes.filter(fn)."
         )
+    if others is not None:
+        raise UsageError("others= needs a live environment. Recordings have their actions already.")
     history = getattr(subject, "history", subject)
     if isinstance(history, History):
         behavior = getattr(subject, "behavior", "")
@@ -50,14 +55,14 @@ def inspect(
         raise UsageError(f"Inspect an environment, episodes or a model, not {subject!r:.80}.")
     if not episodes:
         raise UsageError("There are no episodes here to inspect.")
-    if policy is not None and not (isinstance(policy, Opinionated) and isinstance(policy, PolicySource)):
+    if policy is not None and not (isinstance(policy, Predictor) and isinstance(policy, PolicySource)):
         raise UsageError(
             "Recorded episodes have their actions already. Pass a model, for its opinion, or nothing."
         )
     if policy is not None:
         policy.as_policy(episodes.spec, deterministic=True, seed=0)  # raises if it does not fit
     return Replay(
-        episodes.name, Reel(episodes, _described(episodes.spec, policy, own, episodes.name), policy)
+        episodes.name, EpisodeViewer(episodes, _described(episodes.spec, policy, own, episodes.name), policy)
     )
 
 

@@ -18,16 +18,16 @@ from unitylab.experiments.config.reading import File, read_config
 from unitylab.experiments.config.schema import BehaviorSettings, Config
 from unitylab.experiments.config.schema_parameters import LessonSettings
 from unitylab.experiments.config.unused import unused_settings
-from unitylab.training.cloning import Cloning, CloningSettings
+from unitylab.training.algorithms.ppo import PPO
+from unitylab.training.algorithms.sac import SAC
 from unitylab.training.curriculum import Curriculum, Lesson
+from unitylab.training.imitation.cloning import Cloning, CloningSettings
 from unitylab.training.learner import Learner
-from unitylab.training.ppo import PPO
 from unitylab.training.rewards.curiosity import Curiosity
 from unitylab.training.rewards.extrinsic import Extrinsic
 from unitylab.training.rewards.gail import GAIL
 from unitylab.training.rewards.rnd import RND
 from unitylab.training.rewards.signal import RewardSignal
-from unitylab.training.sac import SAC
 from unitylab.training.settings import Memory, Network, PPOHyperparameters, SACHyperparameters
 from unitylab.wire.demo import load_demo
 
@@ -54,7 +54,7 @@ def from_config(
         env.reset(replaced)  # or what the user set earlier would win
     for model in models.values():  # each brings all the values, and not only those of its own lessons
         own = model.curriculum.config if model.curriculum else {}
-        model._trained_under.remember(stepper, Conditions(parameters=values), own, {})
+        model.trained_under.remember(stepper, Conditions(parameters=values), own, {})
     return ByBehavior(models)
 
 

@@ -16,10 +16,10 @@ from unitylab.data.extras import import_extra
 from unitylab.data.history import History, is_tentative
 from unitylab.data.text import counted, table
 from unitylab.envs.environment import Environment
-from unitylab.views import markup, parts
+from unitylab.views.toolkit import markup, parts
 
 if TYPE_CHECKING:
-    from unitylab.training.model import Model
+    from unitylab.training.learner import Learner
 
 _MOST_ROWS = 60
 _FIGURES = ("steps", "original_return")
@@ -47,9 +47,9 @@ class Run:
     def status(self) -> str:
         return "failed" if self.error else "kept" if self.kept else "new"
 
-    def load(self, env: Environment | None = None, **options: Any) -> Model:
+    def load(self, env: Environment | None = None, **options: Any) -> Learner:
         """The model that the function returned. Takes the arguments of `ul.load`."""
-        from unitylab.training.checkpoint import load
+        from unitylab.training.loading import load
 
         if self.model_path is None:
             cause = f"it failed ({self.error})" if self.error else "only its history was kept"

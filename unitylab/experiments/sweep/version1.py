@@ -88,6 +88,8 @@ def migrated(entry: dict[str, Any], sweep_folder: Path) -> dict[str, Any]:
         for name, today in (("mean_return", "ended_return"), ("episode_length", "ended_length")):
             if name in record:
                 record.setdefault(today, record[name])
+        if "clip_fraction" in record and "loss/value" in record:  # PPO's was in the reward's units
+            record.setdefault("value_error", record["loss/value"])
     # The function's name was only in the folder's, which the user may have changed.
     named = re.fullmatch(rf"(\w*)-[0-9a-f]{{{_NAME_LENGTH}}}", sweep_folder.name)
     return {**entry, "function": named and named[1]}
@@ -152,4 +154,8 @@ class _Version1Hasher(Hasher):
             return kind, [str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).digest()]
         if isinstance(value, type | types.FunctionType):
             return kind, [value.__module__, value.__qualname__]
-        return kind, pickle_recipe(value)
+        recipe = pickle_recipe(value)
+        if kind == "Network" and getattr(value, "encoder", True) is None:  # it had no such field
+            fields = {name: held for name, held in vars(value).items() if name != "encoder"}
+            recipe[2] |= {"__dict__": fields, "__pydantic_fields_set__": value.model_fields_set - {"encoder"}}
+        return kind, recipe

@@ -6,19 +6,25 @@ fixed sizes, as in `reshape(-1, size)`, and never asks a tensor for its shape wh
 
 from __future__ import annotations
 
+import copy
 import math
+import weakref
 
+import torch
 from torch import Tensor, nn
 
 from unitylab.data.columns import Array
 from unitylab.data.errors import UsageError
-from unitylab.data.specs import BehaviorSpec
+from unitylab.data.specs import BehaviorSpec, ObservationSpec
 from unitylab.training.networks import attention
 from unitylab.training.networks.goals import GoalLayer
 from unitylab.training.networks.images import image_encoder
-from unitylab.training.networks.layers import dense, joined
+from unitylab.training.networks.layers import joined, mlp
 from unitylab.training.networks.memory import Recurrence
 from unitylab.training.settings import Network
+
+# Given the same module twice, two models would train, and load, into each other.
+_encoders_in_use: weakref.WeakSet[nn.Module] = weakref.WeakSet()
 
 
 class Body(nn.Module):
@@ -34,27 +40,29 @@ class Body(nn.Module):
         }
         if not sensors:
             raise UsageError("These agents observe nothing, so there is nothing to learn from. Add a sensor.")
-        lists = {index: sensor for index, sensor in sensors.items() if attention.lists_entities(sensor)}
-        self._lists = list(lists)
-        self.widths = {  # of each other sensor, once it is a vector
-            index: units if sensor.is_image else math.prod(sensor.shape)
-            for index, sensor in sensors.items()
-            if index not in lists
-        }
+        self.encoders = nn.ModuleDict()
+        self.widths: dict[int, int] = {}  # of each sensor once it is a vector, but for lists of entities
+        lists = {}
+        for index, sensor in sensors.items():
+            if network.encoder and (own := network.encoder(sensor)) is not None:
+                self.widths[index] = _width_of(own, sensor)
+                self.encoders[str(index)] = copy.deepcopy(own) if own in _encoders_in_use else own
+                _encoders_in_use.add(own)
+            elif sensor.is_image:
+                self.widths[index] = units
+                self.encoders[str(index)] = image_encoder(sensor, network.vis_encode_type, units)
+            elif attention.lists_entities(sensor):
+                lists[index] = sensor
+            else:
+                self.widths[index] = math.prod(sensor.shape)
+        self._lists, self._encoded = list(lists), set(map(int, self.encoders))
         hyper = network.goal_conditioning_type == "hyper"
         self._goals = [index for index in self.widths if hyper and sensors[index].is_goal]
 
-        self.image_encoders = nn.ModuleDict(
-            {
-                str(index): image_encoder(sensor, network.vis_encode_type, units)
-                for index, sensor in sensors.items()
-                if sensor.is_image
-            }
-        )
         width = sum(self.widths.values()) + extra
         self.attention = attention.EntityAttention(list(lists.values()), width) if lists else None
         width += attention.SIZE if lists else 0
-        self.layers = dense(width, units, network.num_layers - bool(self._goals))
+        self.layers = mlp(width, units, network.num_layers - bool(self._goals))
         goals = sum(self.widths[index] for index in self._goals)
         self.goal_layer = GoalLayer(units if self.layers else width, goals, units) if goals else None
         self.memory_size = network.memory.memory_size if network.memory else 0
@@ -78,8 +86,25 @@ class Body(nn.Module):
         return self.recurrence(features, memory, lengths)
 
     def _as_vector(self, index: int, values: Tensor) -> Tensor:
-        if values.ndim == 2:
-            return values
-        if values.ndim == 4:
-            return self.image_encoders[str(index)](values)
-        return values.reshape(-1, self.widths[index])
+        if index in self._encoded:
+            return self.encoders[str(index)](values)
+        return values if values.ndim == 2 else values.reshape(-1, self.widths[index])
+
+
+def _width_of(encoder: object, sensor: ObservationSpec) -> int:
+    """Of the vectors that a user's encoder gives, found by trying it."""
+    contract = (
+        f"It must turn a tensor of shape (rows, {str(list(sensor.shape))[1:-1]}) into (rows, features)."
+    )
+    if not isinstance(encoder, nn.Module):
+        raise UsageError(f"The encoder for {sensor} must be a torch module or None, not {encoder!r:.80}.")
+    try:
+        with torch.no_grad():
+            output = encoder.eval()(torch.zeros(3, *sensor.shape))
+    except Exception as error:
+        raise UsageError(f"The encoder for {sensor} failed with {error!r:.200}. {contract}") from error
+    if not (isinstance(output, Tensor) and output.dtype == torch.float32):
+        raise UsageError(f"The encoder for {sensor} gave {output!r:.80}, not a float32 tensor. {contract}")
+    if output.ndim != 2 or len(output) != 3 or not output.shape[1]:
+        raise UsageError(f"The encoder for {sensor} gave shape {tuple(output.shape)} for 3 rows. {contract}")
+    return output.shape[1]

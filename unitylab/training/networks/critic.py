@@ -8,11 +8,27 @@ import torch
 from torch import Tensor, nn
 
 from unitylab.data.columns import Array
-from unitylab.training.networks.layers import blended
+from unitylab.training.networks.body import Body
+from unitylab.training.networks.normalizers import ObservationNormalizer, blended
 
 _LEAST_SHARE = 0.1  # of a new batch in the scale
 _LARGEST_WEIGHT = 10.0
 _ROUNDING, _SMALLEST = 1e-4, 1e-30  # a spread below these, relative to the mean or not, is no spread
+
+
+class Critic(nn.Module):
+    """What an observation is worth: the discounted reward that the policy can expect from each signal."""
+
+    def __init__(self, normalizer: ObservationNormalizer, body: Body, signals: Sequence[str]) -> None:
+        super().__init__()
+        self.normalizer, self.body = normalizer, body
+        self.heads = NormalizedValueHeads(body.size, signals)
+
+    def forward(
+        self, obs: list[Tensor], memory: Tensor | None = None, lengths: Array | None = None
+    ) -> Tensor:
+        """(rows, signals), standardised: `heads.in_reward_units` undoes that. Arguments as for the actor."""
+        return self.heads(self.body(self.normalizer(obs), memory, lengths)[0])
 
 
 class ValueHeads(nn.Module):
@@ -36,16 +52,14 @@ class ValueHeads(nn.Module):
             known = dict(zip(self.names, old.split(self._outputs), strict=True))
             for name, head in zip(names, new.split(self._outputs), strict=True):
                 head.copy_(known.get(name, head))
-        self.names, self.layer = heads.names, heads.layer
-        for name, buffer in heads.named_buffers():
-            setattr(self, name, buffer)
+        vars(self).update(vars(heads))  # at one stroke, so that no interrupt leaves a mixture
 
     def _blank(self, names: Sequence[str]) -> ValueHeads:
         return ValueHeads(self.layer.in_features, names, self._outputs)
 
 
 class NormalizedValueHeads(ValueHeads):
-    """Its layer gives values in standard deviations of the returns, so that their units do not matter.
+    """It gives values in standard deviations of the returns, so that their units do not matter.
 
     This is PopArt (van Hasselt et al., 2016): when the scale moves, the layer moves the other way.
     """
@@ -61,11 +75,11 @@ class NormalizedValueHeads(ValueHeads):
         self.register_buffer("count", torch.zeros(len(names)))  # of the batches that had any return
         nn.init.zeros_(self.layer.weight)  # a random first guess would be in some units
 
-    def forward(self, features: Tensor) -> Tensor:
-        return self.layer(features) * self.std + self.mean
+    def standardized(self, values: Tensor) -> Tensor:
+        return (values - self.mean) / self.std
 
-    def scale(self) -> tuple[Array, Array]:
-        return self.mean.numpy(force=True), self.std.numpy(force=True)
+    def in_reward_units(self, values: Tensor) -> Tensor:
+        return self.mean.addcmul(values, self.std)
 
     @torch.no_grad()
     def follow(self, returns: Array) -> None:

@@ -1,4 +1,4 @@
-"""Dense layers, and the normaliser that feeds them."""
+"""Dense layers."""
 
 from __future__ import annotations
 
@@ -6,11 +6,6 @@ import math
 
 import torch
 from torch import Tensor, nn
-
-from unitylab.data.specs import BehaviorSpec
-
-NORMAL_RANGE = 5.0  # in standard deviations; a normalised value goes no further
-Head = nn.Module | nn.Parameter  # a parameter is an output that is the same for every row
 
 
 def linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
@@ -21,102 +16,10 @@ def linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
     return layer
 
 
-def dense(inputs: int, units: int, layers: int) -> nn.Sequential:
+def mlp(inputs: int, units: int, layers: int) -> nn.Sequential:
     sizes = [inputs] + [units] * (layers - 1) if layers else []
     return nn.Sequential(*(module for size in sizes for module in (linear(size, units), nn.SiLU())))
 
 
 def joined(parts: list[Tensor]) -> Tensor:
     return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
-
-
-class Normalizer(nn.Module):
-    """Scales a vector sensor by the mean and variance of all that it has been shown."""
-
-    mean: Tensor
-    variance: Tensor
-    std: Tensor
-    count: Tensor
-
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(size))
-        self.register_buffer("variance", torch.ones(size))
-        self.register_buffer("std", torch.ones(size))
-        self.register_buffer("count", torch.zeros((), dtype=torch.int64))
-
-    def forward(self, values: Tensor) -> Tensor:
-        return ((values - self.mean) / self.std).clamp(-NORMAL_RANGE, NORMAL_RANGE)
-
-    def update(self, values: Tensor) -> None:
-        self.count += len(values)
-        mean, variance = blended(self.mean, self.variance, values, len(values) / int(self.count))
-        self.mean.copy_(mean)
-        self.variance.copy_(variance.clamp(max=1e30))
-        # Any floor on the variance would suit only some units. A value that never changes is just centred.
-        self.std.copy_(torch.where(self.variance > 0, self.variance.sqrt(), 1))
-
-
-def blended(mean: Tensor, variance: Tensor, values: Tensor, share: float) -> tuple[Tensor, Tensor]:
-    """The mean and variance of each column, once `values` make up this share of the data.
-
-    In double precision on the CPU, so that a small spread survives beside a large mean.
-    """
-    mean, variance, values = (part.cpu().double() for part in (mean, variance, values))
-    shift = values.mean(0) - mean
-    variance = (1 - share) * (variance + share * shift**2) + share * values.var(0, correction=0)
-    return mean + share * shift, variance
-
-
-class ImageNormalizer(nn.Module):
-    """Subtracts the mean picture, so that what moves stands out from the background."""
-
-    mean: Tensor
-    variance: Tensor
-    count: Tensor
-    _LOOKED_AT = 256  # pictures in each update
-
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(shape))
-        self.register_buffer("variance", torch.ones(()))  # one for all pixels, as most never change
-        self.register_buffer("count", torch.zeros((), dtype=torch.int64))
-
-    def forward(self, images: Tensor) -> Tensor:
-        return (images - self.mean).div_(self.variance.sqrt())
-
-    def update(self, images: Tensor) -> None:
-        images = as_floats(images[:: 1 + len(images) // self._LOOKED_AT])
-        self.count += len(images)
-        share = len(images) / int(self.count)
-        self.mean.lerp_(images.mean(0), share)
-        self.variance.lerp_((images - self.mean).square_().mean(), share).clamp_(min=1e-3)
-
-
-def as_floats(sensor: Tensor) -> Tensor:
-    return sensor.float().div_(255) if sensor.dtype == torch.uint8 else sensor
-
-
-class Senses(nn.Module):
-    """Turns sensors as stored into network inputs: bytes become 0 to 1, and they may be normalised."""
-
-    def __init__(self, spec: BehaviorSpec, normalize: bool | None) -> None:
-        super().__init__()
-        self.normalizers = nn.ModuleDict(
-            {
-                str(index): ImageNormalizer(sensor.shape) if sensor.is_image else Normalizer(sensor.shape[0])
-                for index, sensor in enumerate(spec.observation_specs)
-                if normalize and len(sensor.shape) in (1, 3) and all(sensor.shape)
-            }
-        )
-
-    def forward(self, sensors: list[Tensor]) -> list[Tensor]:
-        inputs = [as_floats(sensor) for sensor in sensors]
-        for index, normalizer in self.normalizers.items():
-            inputs[int(index)] = normalizer(inputs[int(index)])
-        return inputs
-
-    def update(self, sensors: list[Tensor]) -> None:
-        for index, normalizer in self.normalizers.items():
-            assert isinstance(normalizer, Normalizer | ImageNormalizer)
-            normalizer.update(sensors[int(index)].to(normalizer.mean.device))

@@ -23,12 +23,16 @@ class Recurrence(nn.Module):
                         nn.init.xavier_uniform_(gate)
             self.lstm.get_parameter("bias_ih_l0").chunk(4)[1].fill_(1)  # start by forgetting little
 
-    def forward(self, features: Tensor, memory: Tensor, lengths: Array | None) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, features: Tensor, memory: Tensor | None, lengths: Array | None
+    ) -> tuple[Tensor, Tensor]:
         """Return an output for each row of `features`, and the next memory.
 
         With `lengths`, the rows are sequences laid end to end, and each starts from the `memory` of its
         first row. The memory returned then has no use.
         """
+        if memory is None:
+            memory = features.new_zeros(len(features), 2 * self.width)
         if lengths is None and not torch.jit.is_tracing():  # for one step, a cell is several times quicker
             hidden, cell = torch.lstm_cell(features, memory.chunk(2, dim=1), *self.lstm.all_weights[0])
             return hidden, torch.cat([hidden, cell], dim=1)

@@ -5,24 +5,25 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from unitylab.data.columns import Array
 from unitylab.data.specs import BehaviorSpec
-from unitylab.training.networks.actor import Actor, Distribution
+from unitylab.training.networks.actor import Actor
 from unitylab.training.networks.body import Body
 from unitylab.training.networks.critic import ValueHeads
-from unitylab.training.networks.layers import Head, dense, linear
+from unitylab.training.networks.layers import linear, mlp
 from unitylab.training.settings import Network
 
-LOG_STD_RANGE = (-20, 2)
+_LOG_STD_RANGE = (-20, 2)
 
 
 class SoftActor(Actor):
     """Its spread depends on the state, and tanh keeps its actions in range."""
+
+    raw_range = 1.0  # near 0, tanh changes nothing
 
     def __init__(self, spec: BehaviorSpec, network: Network) -> None:
         super().__init__(spec, network)
@@ -30,26 +31,18 @@ class SoftActor(Actor):
         self.log_std = None
         self.spread = linear(self.body.size, continuous, gain=0.2) if continuous else None
 
-    def heads(self) -> dict[str, Head | None]:
-        return {**super().heads(), "spread": self.spread}
-
-    def distribution(self, features: Tensor, forbidden: Tensor) -> Distribution:
-        plain = super().distribution(features, forbidden)
-        if self.spread is None:
-            return plain
-        return plain._replace(log_std=self.spread(features).clamp(*LOG_STD_RANGE))
+    def gaussian(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        if self.mean is None or self.spread is None:
+            return super().gaussian(features)
+        return self.mean(features), self.spread(features).clamp(*_LOG_STD_RANGE)
 
     def squash(self, raw: Tensor) -> Tensor:
         return raw.tanh()
 
-    def squash_array(self, raw: Array) -> Array:
-        return np.tanh(raw)
 
-
-def squashed_log_prob(policy: Distribution, raw: Tensor) -> Tensor:
-    """(rows,): the log-density of tanh(raw), which tanh raises by squeezing the line."""
-    log_slope = 2 * (math.log(2) - raw - softplus(-2 * raw))  # ln(1 - tanh²), without its rounding to ln 0
-    return (policy._replace(branches=[]).log_prob(raw, raw) - log_slope).sum(1)
+def log_tanh_derivative(raw: Tensor) -> Tensor:
+    """ln(1 - tanh²), without its rounding to ln 0. Squeezing the line raises the density by this much."""
+    return 2 * (math.log(2) - raw - softplus(-2 * raw))
 
 
 class Estimator(nn.Module):
@@ -58,7 +51,7 @@ class Estimator(nn.Module):
     def __init__(self, inputs: int, network: Network, signals: Sequence[str], outputs: int = 1) -> None:
         super().__init__()
         self._outputs = outputs
-        self.layers = dense(inputs, network.hidden_units, network.num_layers)
+        self.layers = mlp(inputs, network.hidden_units, network.num_layers)
         self.heads = ValueHeads(network.hidden_units, signals, outputs)
 
     def forward(self, features: Tensor) -> Tensor:
@@ -75,7 +68,7 @@ class StateValue(nn.Module):
     def __init__(self, spec: BehaviorSpec, network: Network, signals: Sequence[str]) -> None:
         super().__init__()
         sensors = spec.observation_specs
-        plain = not network.memory and all(
+        plain = not (network.memory or network.encoder) and all(
             len(sensor.shape) == 1 and not (sensor.is_goal or sensor.reward_term) for sensor in sensors
         )
         self.body = None if plain else Body(spec, network.changed(num_layers=1))

@@ -13,6 +13,7 @@ from unitylab.data.specs import BehaviorSpec
 from unitylab.data.transitions import Transitions
 from unitylab.training.networks.body import Body
 from unitylab.training.networks.layers import linear
+from unitylab.training.optimizer import minimize
 from unitylab.training.rewards.learned import LearnedSignal, encoded_size
 from unitylab.training.settings import Network
 
@@ -38,7 +39,7 @@ class Curiosity(LearnedSignal):
     ) -> None:
         super().__init__(strength, gamma, network, learning_rate)
 
-    def _build(self, spec: BehaviorSpec) -> nn.Module:
+    def build(self, spec: BehaviorSpec) -> nn.Module:
         self._trained = False
         self._encoder = Body(spec, self.network)
         features, actions = self._encoder.size, encoded_size(spec)
@@ -54,13 +55,13 @@ class Curiosity(LearnedSignal):
         return self._surprise(*self._features(batch)).clamp(max=most).numpy(force=True)
 
     def update(self, batch: Transitions) -> dict[str, float]:
-        self._normalize_by(batch.before)
+        self.normalize_by(batch.before)
         before, action, after = self._features(batch)
         forward_loss = self._surprise(before, action, after).mean()
         guess = self._inverse_model(torch.cat([before, after], dim=1))
-        inverse_loss = action_error(self._spec, guess, action).mean()
+        inverse_loss = action_error(self.spec, guess, action).mean()
         loss = _FORWARD_WEIGHT * forward_loss + _INVERSE_WEIGHT * inverse_loss
-        self._optimizer.minimize(loss, self.learning_rate)
+        minimize(self.optimizer, loss, self.learning_rate)
         self._trained = True
         return {"forward_loss": forward_loss.item(), "inverse_loss": inverse_loss.item()}
 
@@ -72,8 +73,8 @@ class Curiosity(LearnedSignal):
         self._trained = state["trained"]
 
     def _features(self, batch: Transitions) -> tuple[Tensor, Tensor, Tensor]:
-        before, after = (self._encoder(self._inputs(frames))[0] for frames in (batch.before, batch.after))
-        return before, self._encoded(batch.actions), after
+        before, after = (self._encoder(self.inputs(frames))[0] for frames in (batch.before, batch.after))
+        return before, self.encoded(batch.actions), after
 
     def _surprise(self, before: Tensor, action: Tensor, after: Tensor) -> Tensor:
         return 0.5 * (self._forward_model(torch.cat([before, action], dim=1)) - after).square().sum(1)

@@ -39,5 +39,5 @@ class Extrinsic(RewardSignal):
             summary.facts["reshaped"] = str(self.shaping)
         return summary
 
-    def _arguments(self) -> dict[str, Any] | None:
+    def arguments(self) -> dict[str, Any] | None:
         return None if self.shaping.fn else {"weights": dict(self.shaping.weights)}

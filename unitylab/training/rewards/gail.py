@@ -17,15 +17,16 @@ from unitylab.data.samplers import is_finite_number
 from unitylab.data.specs import BehaviorSpec
 from unitylab.data.summary import Summary
 from unitylab.data.transitions import Transitions
-from unitylab.training.agreement import Demonstrations
-from unitylab.training.demos import Demos, fitted_to
+from unitylab.training.devices import to_tensor
+from unitylab.training.imitation.agreement import Demonstrations
+from unitylab.training.imitation.demos import Demos, fitted_to
 from unitylab.training.networks.body import Body
 from unitylab.training.networks.layers import linear
+from unitylab.training.optimizer import minimize
 from unitylab.training.rewards.absorbing import AbsorbingState
 from unitylab.training.rewards.bottleneck import CODE_SIZE, Bottleneck
 from unitylab.training.rewards.learned import LearnedSignal, encoded_size
 from unitylab.training.settings import Network
-from unitylab.training.tensors import to_tensor
 from unitylab.wire.demo import as_episodes
 
 Sign = Literal["positive", "negative", "neutral"]
@@ -70,13 +71,17 @@ class GAIL(LearnedSignal):
         self.use_actions, self.use_vail, self.sign, self.held_out = use_actions, use_vail, sign, held_out
         self._demonstrations = Demonstrations(self.demos, held_out)
 
+    @property
+    def demonstrations(self) -> Demonstrations:
+        return self._demonstrations
+
     def setup(self, spec: BehaviorSpec, seed: int, device: torch.device) -> None:
         if (fitted := fitted_to(self.demos, spec)) is not self.demos:
             self.demos, self._demonstrations = fitted, Demonstrations(fitted, self.held_out)
         super().setup(spec, seed, device)
         self._absorbing = AbsorbingState()
 
-    def _build(self, spec: BehaviorSpec) -> nn.Module:
+    def build(self, spec: BehaviorSpec) -> nn.Module:
         self._body = Body(spec, self.network, extra=encoded_size(spec) + 1 if self.use_actions else 0)
         self._bottleneck = Bottleneck(self._body.size) if self.use_vail else None
         self._head = linear(CODE_SIZE if self._bottleneck else self._body.size, 1, gain=0.2)
@@ -84,7 +89,7 @@ class GAIL(LearnedSignal):
 
     @torch.no_grad()
     def reward(self, batch: Transitions) -> ArrayLike:
-        logits = _bounded(self._logits(self._evidence(batch)))
+        logits = _bounded(self._logits(self._discriminator_inputs(batch)))
         if self.sign is None:
             rate = self._demonstrations.ending_rate
             return self._absorbing.rewards(logits.numpy(force=True), batch.terminated, rate, self.gamma)
@@ -95,9 +100,9 @@ class GAIL(LearnedSignal):
     def update(self, batch: Transitions) -> dict[str, float]:
         # With replacement, so that a handful of demonstrated steps still matches the policy's whole batch.
         taught = self._demonstrations.taught
-        shown = taught.transitions(self._rng.integers(len(taught), size=len(batch)))
-        self._normalize_by(join([shown.before, batch.before]))  # the expert alone may cover very little
-        expert, policy = self._evidence(shown), self._evidence(batch)
+        shown = taught.transitions(self.rng.integers(len(taught), size=len(batch)))
+        self.normalize_by(join([shown.before, batch.before]))  # the expert alone may cover very little
+        expert, policy = self._discriminator_inputs(shown), self._discriminator_inputs(batch)
         both = [torch.cat(pair) for pair in zip(expert, policy, strict=True)]
         codes = self._codes(both)
         expert_logits, policy_logits = self._head(self._blurred(codes)).chunk(2)
@@ -110,33 +115,33 @@ class GAIL(LearnedSignal):
             "policy": policy_logits.sigmoid().mean().item(),
         }
         if self.gradient_penalty:
-            loss = loss + self.gradient_penalty * self._steepness(expert, policy)
+            loss = loss + self.gradient_penalty * self._gradient_penalty(expert, policy)
         if self._bottleneck:
             information = self._bottleneck.information(codes)
             loss = loss + self._bottleneck.cost(information)
             figures |= {"kl": information.item(), "beta": self._bottleneck.price.item()}
-        self._optimizer.minimize(loss, self.learning_rate)
+        minimize(self.optimizer, loss, self.learning_rate)
         seen = (_bounded(logits).numpy(force=True) for logits in (policy_logits, expert_logits))
         self._absorbing.follow(batch.terminated, *seen)
         if self._bottleneck:
             self._bottleneck.reprice(figures["kl"])
         return figures
 
-    def _steepness(self, expert: list[Tensor], policy: list[Tensor]) -> Tensor:
-        """D's squared slope between the two. A smooth D still shows a poor policy the way."""
+    def _gradient_penalty(self, expert: list[Tensor], policy: list[Tensor]) -> Tensor:
+        """D's squared gradient between the two. A smooth D still shows a poor policy the way."""
         between = []
         for start, end in zip(expert, policy, strict=True):
-            shares = to_tensor(self._rng.random(start.shape, np.float32), self._device)
+            shares = to_tensor(self.rng.random(start.shape, np.float32), self.device)
             between.append(start.lerp(end, shares).requires_grad_())
         logits = self._logits(between)
-        slopes = torch.autograd.grad(logits.sum(), between, create_graph=True, materialize_grads=True)
-        return torch.stack([slope.square().sum() for slope in slopes]).sum() / len(logits)
+        gradients = torch.autograd.grad(logits.sum(), between, create_graph=True, materialize_grads=True)
+        return torch.stack([one.square().sum() for one in gradients]).sum() / len(logits)
 
-    def _evidence(self, batch: Transitions) -> list[Tensor]:
-        inputs = self._inputs(batch.before)
+    def _discriminator_inputs(self, batch: Transitions) -> list[Tensor]:
+        inputs = self.inputs(batch.before)
         if self.use_actions:
-            done = to_tensor(batch.terminated[:, None].astype(np.float32), self._device)
-            inputs.append(torch.cat([self._encoded(batch.actions), done], dim=1))
+            done = to_tensor(batch.terminated[:, None].astype(np.float32), self.device)
+            inputs.append(torch.cat([self.encoded(batch.actions), done], dim=1))
         return inputs
 
     def _logits(self, evidence: list[Tensor]) -> Tensor:
@@ -149,7 +154,7 @@ class GAIL(LearnedSignal):
     def _blurred(self, codes: Tensor) -> Tensor:
         if not self._bottleneck:
             return codes
-        noise = to_tensor(self._rng.standard_normal(codes.shape, np.float32), self._device)
+        noise = to_tensor(self.rng.standard_normal(codes.shape, np.float32), self.device)
         return codes + self._bottleneck.spread * noise
 
     def state_dict(self) -> dict[str, Any]:
@@ -159,9 +164,10 @@ class GAIL(LearnedSignal):
         super().load_state_dict(state)
         self._absorbing = AbsorbingState(**state["absorbing"])
 
-    def _arguments(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, Any] | None:
         names = ("demos", "use_actions", "sign", "use_vail", "gradient_penalty", "held_out")
-        return {**super()._arguments(), **{name: getattr(self, name) for name in names}}
+        shared = super().arguments()
+        return shared and shared | {name: getattr(self, name) for name in names}
 
     def summary(self) -> Summary:
         summary = super().summary()

@@ -16,11 +16,11 @@ from unitylab.data.frames import Frames
 from unitylab.data.samplers import is_finite_number
 from unitylab.data.specs import ActionSpec, BehaviorSpec
 from unitylab.data.summary import Summary
-from unitylab.training.adam import Adam
-from unitylab.training.networks.layers import Senses
+from unitylab.training.devices import seeded, to_tensor, to_tensors
+from unitylab.training.networks.normalizers import ObservationNormalizer
+from unitylab.training.optimizer import Adam
 from unitylab.training.rewards.signal import RewardSignal
 from unitylab.training.settings import Network
-from unitylab.training.tensors import seeded, to_tensor, to_tensors
 
 
 class LearnedSignal(RewardSignal):
@@ -45,30 +45,34 @@ class LearnedSignal(RewardSignal):
         self._raw_inputs = False
 
     def setup(self, spec: BehaviorSpec, seed: int, device: torch.device) -> None:
-        self._spec, self._device, self._rng = spec, device, np.random.default_rng(seed)
-        with seeded(self._rng):
-            self._senses = Senses(spec, self.network.normalize)
-            self._modules = nn.ModuleDict({"senses": self._senses, "model": self._build(spec)}).to(device)
-        self._optimizer = Adam(self._modules.parameters(), type(self).__name__)
+        self.spec, self.device, self.rng = spec, device, np.random.default_rng(seed)
+        with seeded(self.rng):
+            self._normalizer = ObservationNormalizer(spec, self.network.normalize)
+            self.networks = nn.ModuleDict({"normalizer": self._normalizer, "model": self.build(spec)}).to(
+                device
+            )
+        self.optimizer = Adam(one for one in self.networks.parameters() if one.requires_grad)
 
     def state_dict(self) -> dict[str, Any]:
         return {
-            "networks": self._modules.state_dict(),
-            "optimizer": self._optimizer.state_dict(),
-            "random": self._rng.bit_generator.state,
+            "networks": self.networks.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
+            "random": self.rng.bit_generator.state,
             "raw_inputs": self._raw_inputs,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        if state.get("raw_inputs") and self._senses.normalizers:
+        if state.get("raw_inputs") and self._normalizer:
             self.network, self._raw_inputs = self.network.changed(normalize=False), True
-            self._senses.normalizers.clear()
-        self._modules.load_state_dict(state["networks"])
-        self._optimizer.load_state_dict(state["optimizer"])
-        self._rng.bit_generator.state = state["random"]
+            self._normalizer.clear()
+        self.networks.load_state_dict(state["networks"])
+        self.optimizer.load_state_dict(state["optimizer"])
+        self.rng.bit_generator.state = state["random"]
 
-    def _arguments(self) -> dict[str, Any]:
-        return {"network": self.network, "learning_rate": self.learning_rate}
+    def arguments(self) -> dict[str, Any] | None:
+        return (
+            None if self.network.encoder else {"network": self.network, "learning_rate": self.learning_rate}
+        )
 
     def summary(self) -> Summary:
         summary = super().summary()
@@ -76,19 +80,19 @@ class LearnedSignal(RewardSignal):
         return summary
 
     @abc.abstractmethod
-    def _build(self, spec: BehaviorSpec) -> nn.Module:
+    def build(self, spec: BehaviorSpec) -> nn.Module:
         """Make the signal's networks, and return them as one module."""
 
-    def _normalize_by(self, frames: Frames) -> None:
-        self._senses.update([torch.from_numpy(sensor) for sensor in frames.sensors])
+    def normalize_by(self, frames: Frames) -> None:
+        self._normalizer.follow(frames.sensors)
 
-    def _inputs(self, frames: Frames) -> list[Tensor]:
-        return self._senses(to_tensors(frames.sensors, self._device))
+    def inputs(self, frames: Frames) -> list[Tensor]:
+        return self._normalizer(to_tensors(frames.sensors, self.device))
 
-    def _encoded(self, actions: ActionTuple) -> Tensor:
+    def encoded(self, actions: ActionTuple) -> Tensor:
         """Continuous actions, then each branch one-hot."""
-        options = one_hot(self._spec.action_spec, actions.discrete)
-        return to_tensor(np.concatenate([actions.continuous, options], axis=1), self._device)
+        options = one_hot(self.spec.action_spec, actions.discrete)
+        return to_tensor(np.concatenate([actions.continuous, options], axis=1), self.device)
 
 
 def one_hot(spec: ActionSpec, discrete: Array) -> Array:

@@ -2,27 +2,21 @@
 
 from __future__ import annotations
 
-import copy
-import weakref
-from collections.abc import Iterable, MutableSequence
+from collections.abc import Callable, Iterable, Iterator, MutableSequence
 from typing import Any
 
 import numpy as np
 import torch
 
 from unitylab.data.columns import Array
-from unitylab.data.episodes import Episodes
 from unitylab.data.errors import TrainingError, UsageError, unknown_name
 from unitylab.data.shaping import Shaping
 from unitylab.data.specs import BehaviorSpec
 from unitylab.data.transitions import Trajectories, Transitions
-from unitylab.training.agreement import Demonstrations
-from unitylab.training.minibatches import chunks
-from unitylab.training.replay import Replay
+from unitylab.training.buffers.minibatches import chunks
+from unitylab.training.devices import keeping_grad_mode
 from unitylab.training.rewards.extrinsic import Extrinsic
-from unitylab.training.rewards.signal import RewardSignal, check_weights
-
-_mixes: weakref.WeakValueDictionary[int, RewardMix] = weakref.WeakValueDictionary()
+from unitylab.training.rewards.signal import RewardSignal, Seat, check_weights, seat_for
 
 
 class RewardMix(MutableSequence[RewardSignal]):
@@ -30,16 +24,24 @@ class RewardMix(MutableSequence[RewardSignal]):
 
     def __init__(self, spec: BehaviorSpec, device: torch.device, rng: np.random.Generator) -> None:
         self._spec, self._device, self._rng = spec, device, rng
-        self._signals: list[RewardSignal] = []
-        self._known: list[weakref.ref[RewardSignal]] = []  # a signal that is put back keeps what it learned
-        _mixes[id(self)] = self
+        self._seats: list[Seat] = []
+        self._owner = object()
 
-    def replace(self, signals: Iterable[RewardSignal]) -> None:
+    def replace(
+        self, signals: Iterable[RewardSignal], check: Callable[[list[RewardSignal]], None] | None = None
+    ) -> None:
         chosen = checked_signals(signals)
-        for signal in chosen:
-            if not self._knows(signal):
-                self._adopt(signal)
-        self._signals = chosen
+        if check:
+            check(chosen)
+        self._seats = [seat_for(signal, self._owner, self._set_up) for signal in chosen]
+
+    @property
+    def _signals(self) -> list[RewardSignal]:
+        return [seat.signal for seat in self._seats]
+
+    def _set_up(self, signal: RewardSignal) -> None:
+        with keeping_grad_mode():
+            signal.setup(self._spec, int(self._rng.integers(2**31)), self._device)
 
     def check(self) -> None:
         if not self._signals:
@@ -57,10 +59,6 @@ class RewardMix(MutableSequence[RewardSignal]):
             name + (str(plain[: i + 1].count(name)) if name in plain[:i] else "")
             for i, name in enumerate(plain)
         ]
-
-    def shapings(self) -> list[Shaping]:
-        """How this model alone reshapes the environment's reward: once for each `Extrinsic`."""
-        return own_shapings(self._signals)
 
     @property
     def gammas(self) -> Array:
@@ -90,22 +88,33 @@ class RewardMix(MutableSequence[RewardSignal]):
             rewards[:, index] = signal.strength * values
         return rewards
 
-    def update(self, runs: Trajectories | Replay, rows: Array) -> dict[str, float]:
-        """Let each signal that learns take a step on these rows."""
+    def figures(self, runs: Trajectories, rewards: Array) -> dict[str, float]:
+        """Means per step: of each signal after its strength, before it and by size, and of each term."""
         figures: dict[str, float] = {}
-        if any(type(signal).update is not RewardSignal.update for signal in self._signals):
-            batch = runs.transitions(rows)
-            for name, signal in zip(self.names, self._signals, strict=True):
-                figures |= {
-                    f"{name}/{key}": float(value) for key, value in (signal.update(batch) or {}).items()
-                }
-        return figures
+        for name, signal, column in zip(self.names, self._signals, rewards.T, strict=True):
+            figures |= {f"size/{name}": abs(column).mean(), f"reward/{name}": column.mean()}
+            if signal.strength:
+                figures[f"raw/{name}"] = column.mean() / signal.strength
+        own = next(iter(own_shapings(self._signals)), None)
+        terms = own.apply(runs.transitions())[1] if own else runs.moves.terms
+        return figures | {f"term/{name}": values.mean() for name, values in terms.items()}
+
+    @property
+    def learn(self) -> bool:
+        return any(type(signal).update is not RewardSignal.update for signal in self._signals)
+
+    def update(self, batch: Transitions) -> dict[str, float]:
+        """Let each signal that learns take a step."""
+        figures = {
+            name: signal.update(batch) or {} for name, signal in zip(self.names, self._signals, strict=True)
+        }
+        return {f"{name}/{key}": value for name, own in figures.items() for key, value in own.items()}
 
     def state(self) -> list[dict[str, Any]]:
         return [
             {
                 "kind": type(signal).__name__,
-                "arguments": signal._arguments() if type(signal).__module__.startswith("unitylab.") else None,
+                "arguments": signal.arguments() if type(signal).__module__.startswith("unitylab.") else None,
                 "weights": {"strength": signal.strength, "gamma": signal.gamma, "name": signal.name},
                 "term_weights": dict(signal.shaping.weights) if isinstance(signal, Extrinsic) else {},
                 "state": signal.state_dict(),
@@ -121,12 +130,8 @@ class RewardMix(MutableSequence[RewardSignal]):
             )
             signal.load_state_dict(saved["state"])
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> RewardMix:
-        twin = RewardMix(self._spec, self._device, copy.deepcopy(self._rng, memo))
-        memo[id(self)] = twin
-        twin._signals = [copy_signal(signal, memo) for signal in self._signals]
-        twin._known = [weakref.ref(signal) for signal in twin._signals]
-        return twin
+    def __iter__(self) -> Iterator[RewardSignal]:
+        return iter(self._signals)
 
     def __getitem__(self, index: Any) -> Any:
         return self._signals[self._position(index)]
@@ -137,7 +142,7 @@ class RewardMix(MutableSequence[RewardSignal]):
         self.replace(signals)
 
     def __delitem__(self, index: Any) -> None:
-        del self._signals[self._position(index)]
+        del self._seats[self._position(index)]
 
     def insert(self, index: int, signal: RewardSignal) -> None:
         self.replace([*self._signals[:index], signal, *self._signals[index:]])
@@ -156,22 +161,6 @@ class RewardMix(MutableSequence[RewardSignal]):
             raise unknown_name("reward signal", index, self.names)
         return self.names.index(index) if isinstance(index, str) else index
 
-    def _knows(self, signal: RewardSignal) -> bool:
-        return any(known() is signal for known in self._known)
-
-    def _adopt(self, signal: RewardSignal) -> None:
-        """Two models never share a signal: the newest gets the object, and the earlier one keeps a copy."""
-        for other in list(_mixes.values()):
-            if other._knows(signal):
-                other._let_go(signal)
-        signal.setup(self._spec, int(self._rng.integers(2**31)), self._device)
-        self._known.append(weakref.ref(signal))
-
-    def _let_go(self, signal: RewardSignal) -> None:
-        twin = copy_signal(signal)
-        self._signals = [twin if held is signal else held for held in self._signals]
-        self._known = [weakref.ref(twin) if known() is signal else known for known in self._known]
-
 
 def checked_signals(signals: Iterable[RewardSignal] | RewardSignal) -> list[RewardSignal]:
     chosen = list(signals) if isinstance(signals, Iterable) else [signals]
@@ -185,15 +174,3 @@ def checked_signals(signals: Iterable[RewardSignal] | RewardSignal) -> list[Rewa
 
 def own_shapings(signals: Iterable[RewardSignal]) -> list[Shaping]:
     return [signal.shaping for signal in signals if isinstance(signal, Extrinsic)]
-
-
-def copy_signal(signal: RewardSignal, memo: dict[int, Any] | None = None) -> RewardSignal:
-    """A signal that has learned the same so far. Recordings are shared, not copied."""
-    shared = (
-        value
-        for value in vars(signal).values()
-        if isinstance(value, Episodes | Trajectories | Demonstrations)
-    )
-    memo = {} if memo is None else memo
-    memo |= {id(value): value for value in shared}
-    return copy.deepcopy(signal, memo)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from unitylab.data.specs import BehaviorSpec
 from unitylab.data.transitions import Transitions
 from unitylab.training.networks.body import Body
+from unitylab.training.optimizer import minimize
 from unitylab.training.rewards.learned import LearnedSignal
 from unitylab.training.settings import Network
 
@@ -31,7 +32,7 @@ class RND(LearnedSignal):
     ) -> None:
         super().__init__(strength, gamma, network, learning_rate)
 
-    def _build(self, spec: BehaviorSpec) -> nn.Module:
+    def build(self, spec: BehaviorSpec) -> nn.Module:
         self._predictor = Body(spec, self.network)
         self._target = Body(spec, self.network).requires_grad_(False)
         return nn.ModuleList([self._predictor, self._target])
@@ -41,11 +42,11 @@ class RND(LearnedSignal):
         return self._novelty(batch).numpy(force=True)
 
     def update(self, batch: Transitions) -> dict[str, float]:
-        self._normalize_by(batch.before)
+        self.normalize_by(batch.before)
         loss = self._novelty(batch).mean()
-        self._optimizer.minimize(loss, self.learning_rate)
+        minimize(self.optimizer, loss, self.learning_rate)
         return {"loss": loss.item()}
 
     def _novelty(self, batch: Transitions) -> Tensor:
-        inputs = self._inputs(batch.before)
+        inputs = self.inputs(batch.before)
         return (self._predictor(inputs)[0] - self._target(inputs)[0]).square().sum(1)

@@ -1,1 +1,0 @@
-"""Judging rewards, runs and recordings from behaviour alone."""

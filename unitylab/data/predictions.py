@@ -1,0 +1,49 @@
+"""What a model makes of some observations, as plain data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Protocol, runtime_checkable
+
+from unitylab.data.actions import ActionTuple
+from unitylab.data.columns import Array
+from unitylab.data.frames import Frames
+from unitylab.data.summary import Summarised, Summary
+from unitylab.data.text import counted
+from unitylab.data.transitions import Transitions
+
+
+@dataclass(eq=False, repr=False)
+class Prediction(Summarised):
+    """What `model.predict` returns: arrays with a row for each observation.
+
+    `actions` are the likeliest, as `env.step` takes them. `probabilities` has a (rows, options) array
+    for each branch. `values` is the critic's estimate for each reward signal. `low` and `high` are the
+    continuous actions one standard deviation to either side.
+    """
+
+    actions: ActionTuple
+    probabilities: list[Array]
+    values: dict[str, Array]
+    low: Array
+    high: Array
+    rewards: dict[str, Array] = field(default_factory=dict)  # by signal, for the transitions between the rows
+
+    def summary(self) -> Summary:
+        facts = {
+            f"value ({name})": f"from {one.min():.3g} to {one.max():.3g}"
+            for name, one in self.values.items()
+            if len(one)
+        }
+        return Summary(
+            f"Prediction for {counted(len(self.actions), 'observation')}",
+            {"actions": repr(self.actions), **facts},
+        )
+
+
+@runtime_checkable
+class Predictor(Protocol):
+    steps: int
+
+    def predict_along(self, frames: Frames, between: Transitions | None = None) -> Prediction:
+        """For one agent's consecutive frames. A memory starts blank at the first."""

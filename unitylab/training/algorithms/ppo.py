@@ -1,0 +1,228 @@
+"""Proximal Policy Optimization (Schulman et al., 2017): collect, advantages, loss, step."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import mse_loss
+
+from unitylab.data.columns import Array, take
+from unitylab.data.errors import UsageError
+from unitylab.envs.driver import Others
+from unitylab.envs.jobs import run
+from unitylab.training.buffers.batch import Batch, Update
+from unitylab.training.buffers.minibatches import Minibatch, chunks, split
+from unitylab.training.buffers.rollout import Rollout
+from unitylab.training.defaults import ppo_defaults
+from unitylab.training.devices import evaluating, to_array, to_tensor, to_tensors
+from unitylab.training.learner import Learner
+from unitylab.training.loop import collecting, updating
+from unitylab.training.networks.body import Body
+from unitylab.training.networks.critic import Critic
+from unitylab.training.returns import chopped, generalized_advantages
+from unitylab.training.schedules import Settling, scheduled
+from unitylab.training.settings import PPOHyperparameters
+
+_MOST_KL = 0.1  # under the adaptive schedule, an update stops once the policy has moved this far
+
+
+class PPO(Learner):
+    """Learns from a batch of fresh experience, in steps small enough to trust.
+
+    `rewards=None` means the environment's reward alone. Hyperparameters have ML-Agents' names, such as
+    `learning_rate`, `batch_size` and `buffer_size`. `model.hyperparameters` shows them all.
+    """
+
+    hyperparameters: PPOHyperparameters
+    hyperparameter_class = PPOHyperparameters
+    fixed_hyperparameters = ("shared_critic",)
+    made_in_setup = ("critic", "settling")
+
+    def setup(self) -> None:
+        body = self.actor.body if self.hyperparameters.shared_critic else Body(self.spec, self.network)
+        self.critic = Critic(self.actor.normalizer, body, self.rewards.names)
+        self.settling = Settling()  # the adaptive schedule
+        self._batch: Batch | None = None
+
+    # 1. Collect. The Learner plays until it has this many transitions, and then calls `learn`.
+
+    @property
+    def rollout_size(self) -> int:
+        return self.hyperparameters.buffer_size
+
+    def learn(self, rollout: Rollout) -> Iterator[dict[str, float]]:
+        settings = self.hyperparameters
+
+        # 2. Advantages: how much better each action turned out than the critic expected.
+        batch = self.advantages(rollout)
+        yield {f"value/{name}": mean for name, mean in zip(batch.signals, batch.values.mean(0), strict=True)}
+
+        for _ in range(settings.num_epoch):
+            for rows in split(batch.trajectories.lengths, settings.batch_size, self.network.memory, self.rng):
+                # 3. Loss.
+                loss = self.total_loss(self.loss(batch.minibatch(rows, self.device)))
+
+                # 4. Step. The Learner made this Adam, over the actor and the critic.
+                self.optimizer.zero_grad()
+                loss.backward()
+                self.optimizer.step()
+                yield {}  # Interrupt and other cells get their turn here
+
+                # Clipping takes away the gain from moving further, but is no brake.
+                if settings.learning_rate_schedule == "adaptive" and self.latest("kl") > _MOST_KL:
+                    return
+
+    def advantages(self, rollout: Rollout) -> Batch:
+        """Each transition's value, advantage and return. They are worked out once, and then held fixed."""
+        runs, rewards, settings = rollout.trajectories, rollout.rewards, self.hyperparameters
+        if self._batch and self._batch.rewards is rewards:  # `collect` has done it
+            return self._batch
+        values, next_values = self._values_before_and_after(rollout)
+        next_values[runs.moves.terminated[:, None] & self.rewards.episodic] = 0  # nothing follows an ending
+        lengths = chopped(runs.lengths, settings.time_horizon)
+        advantages = generalized_advantages(
+            rewards, values, next_values, lengths, self.rewards.gammas, settings.lambd
+        )
+        returns = values + advantages  # what the critic should have expected
+
+        self.critic.heads.follow(returns)
+        if settings.learning_rate_schedule == "adaptive":
+            task = self.rewards.episodic  # curiosity fades by design, which is no sign of success
+            self.settling.follow(advantages[:, task].sum(1), rewards[:, task].sum(1), runs.moves.terminated)
+        else:
+            self.settling = Settling()
+        notes = dict(rollout.notes)
+        return Batch(runs, self.rewards.names, rewards, values, returns, notes.pop("log_probs"), notes)
+
+    def loss(self, batch: Minibatch) -> dict[str, Tensor]:
+        """Name → scalar. Their sum is minimised, and each is charted as loss/<name>."""
+        settings = self.hyperparameters
+        epsilon = scheduled(settings.epsilon_schedule, settings.epsilon, 0.1, self.progress)
+        beta = scheduled(settings.beta_schedule, settings.beta, 1e-5, self.progress)
+
+        # The policy: make good actions likelier, but gain nothing from moving a ratio beyond 1 ± epsilon.
+        policy = self.actor(batch.obs, batch.masks, batch.memory, batch.lengths)
+        ratios = (policy.log_prob(batch.actions) - batch.log_probs).exp()  # one for each part of the action
+        advantages = batch.advantages.unsqueeze(1)
+        surrogate = torch.minimum(ratios * advantages, ratios.clamp(1 - epsilon, 1 + epsilon) * advantages)
+
+        # The critic: predict the returns. Both are standardised, so that the reward's units do not matter.
+        heads = self.critic.heads
+        if settings.shared_critic:
+            values = heads(policy.features)
+        else:
+            values = self.critic(batch.obs, batch.critic_memory, batch.lengths)
+        returns = heads.standardized(batch.returns)
+        if settings.clip_values:
+            values = clipped_values(values, heads.standardized(batch.values), returns, epsilon / heads.std)
+
+        # Entropy: keep exploring. But where nothing has been paid, it alone would wipe out the policy.
+        entropy = policy.mean_entropy()
+        entropy_weight = beta if advantages.any() else 0.0
+
+        self.log(
+            entropy=entropy,
+            epsilon=epsilon,
+            beta=beta,
+            **_diagnostics(ratios, values, returns, heads.std, epsilon),
+        )
+        return {
+            "policy": surrogate.mean() * -self.settling.factor,  # the factor is 1 until the task is solved
+            "value": mse_loss(values, returns) * 0.5,
+            "entropy": entropy * -entropy_weight,
+        }
+
+    # One iteration at a time, for looking inside.
+
+    def collect(self, *, train_mode: bool | None = None, others: Others = None) -> Batch:
+        """The first half of an iteration: fill the buffer and work out its advantages.
+
+        Until `update` has used the batch or the reward changes, calling this again returns the same one.
+        """
+        self._batch = run(collecting(self, train_mode, others, then=self.advantages))
+        return self._batch
+
+    def update(self) -> Update:
+        """The second half: learn from the collected batch, then discard it."""
+        if not run(updating(self)):
+            raise UsageError(
+                "There is no batch to learn from, as PPO uses each once. Call model.collect() first."
+            )
+        self._batch, record = None, self.history[-1]
+        return Update(
+            *(record.get(name, np.nan) for name in ("loss/policy", "loss/value", "entropy", "clip_fraction"))
+        )
+
+    # What the Learner asks of an algorithm.
+
+    def choose_hyperparameters(self, given: dict[str, Any], agents: int) -> PPOHyperparameters:
+        return ppo_defaults(
+            self.hyperparameter_class.with_defaults(self.defaults), self.spec, self.network, agents, given
+        )
+
+    @property
+    def learning_rate(self) -> float:
+        return super().learning_rate * self.settling.factor
+
+    @property
+    def normalizes(self) -> bool:
+        return self.settling.factor > 0.5  # rescaling the inputs changes a policy as much as learning does
+
+    @property
+    def critic_body(self) -> Body | None:
+        return None if self.hyperparameters.shared_critic else self.critic.body
+
+    def values(self, obs: list[Tensor], memory: Tensor | None, lengths: Array | None) -> dict[str, Tensor]:
+        values = self.critic.heads.in_reward_units(self._critic_for_actor()(obs, memory, lengths))
+        return dict(zip(self.critic.heads.names, values.T, strict=True))
+
+    def on_new_task(self) -> None:
+        self.settling = Settling()
+
+    def _critic_for_actor(self) -> Critic:
+        """The critic, with the parts that it shares, in case the actor's have been replaced."""
+        self.critic.normalizer, self.critic.body = self.actor.normalizer, self.critic_body or self.actor.body
+        return self.critic
+
+    def _values_before_and_after(self, rollout: Rollout) -> tuple[Array, Array]:
+        """The critic's estimates, (transitions, signals) each."""
+        runs, notes, critic = rollout.trajectories, rollout.notes, self._critic_for_actor()
+        # A memory for each frame. That of a trajectory's last frame is filled in from the frame before it.
+        noted = notes.get("critic_memory", notes.get("memory", np.zeros((len(runs), 0), np.float32)))
+        memories = np.zeros((len(runs.frames), noted.shape[1]), np.float32)
+        values = np.empty((len(runs.frames), len(self.rewards)), np.float32)
+        memories[runs.frame_of], last_frames = noted, np.cumsum(runs.lengths + 1) - 1
+        with evaluating(critic):
+            for frames in (runs.frame_of, last_frames):
+                for rows in (frames[chunk] for chunk in chunks(len(frames))):
+                    obs = critic.normalizer(to_tensors(take(runs.frames.sensors, rows), self.device))
+                    features, memory = critic.body(obs, to_tensor(memories[rows], self.device))
+                    values[rows] = to_array(critic.heads.in_reward_units(critic.heads(features)))
+                    if memory is not None:
+                        ends = np.isin(rows + 1, last_frames)
+                        memories[rows[ends] + 1] = to_array(memory)[ends]
+        return values[runs.frame_of], values[runs.frame_of + 1]
+
+
+def clipped_values(values: Tensor, old_values: Tensor, returns: Tensor, reach: Tensor) -> Tensor:
+    """As for the policy: a value gains nothing from moving further than `reach` towards its return."""
+    restrained = values.detach().clamp(old_values - reach, old_values + reach)
+    return torch.where((restrained - returns).abs() > (values.detach() - returns).abs(), restrained, values)
+
+
+def _diagnostics(
+    ratios: Tensor, values: Tensor, returns: Tensor, std: Tensor, epsilon: float
+) -> dict[str, float]:
+    """How far the policy has moved since it collected, and the critic's squared error in reward units."""
+    moved = to_array(ratios).ravel() - 1
+    errors = np.multiply(to_array(values) - to_array(returns), to_array(std), dtype=float).ravel()
+    with np.errstate(all="ignore"):  # a loss that is not finite is reported by itself
+        return {
+            "kl": (moved - np.log1p(moved)).sum() / moved.size,
+            "clip_fraction": np.count_nonzero(abs(moved) > epsilon) / moved.size,
+            "value_error": errors.dot(errors) / errors.size,
+        }

@@ -1,0 +1,1 @@
+"""Where experience waits to be learned from, and the minibatches that are drawn from it."""

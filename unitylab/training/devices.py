@@ -1,0 +1,105 @@
+"""Where torch runs: devices, threads and seeds."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+
+from unitylab.data.columns import Array
+from unitylab.data.errors import UsageError
+from unitylab.data.specs import BehaviorSpec
+from unitylab.envs.jobs import DeferredInterrupt
+
+_CPU = torch.device("cpu")
+_thread_counts: list[int] = []  # the user's own, once for each run that has set it aside
+
+
+def choose_device(device: str | torch.device, spec: BehaviorSpec) -> torch.device:
+    """Without images, networks are so small that the trip to a GPU costs more than it saves."""
+    if device == "auto":
+        return torch.device("cuda" if has_images(spec) and torch.cuda.is_available() else "cpu")
+    check_device(device)
+    return torch.device(device)
+
+
+def check_device(device: str | torch.device) -> None:
+    try:
+        torch.zeros(1, device="cpu" if device == "auto" else device)
+    except (RuntimeError, AssertionError, TypeError) as error:
+        raise UsageError(
+            f"device={device!r} cannot be used here ({error!s:.100}). Try 'auto' or 'cpu'."
+        ) from None
+
+
+def has_images(spec: BehaviorSpec) -> bool:
+    return any(sensor.is_image for sensor in spec.observation_specs)
+
+
+def to_tensor(array: Array, device: torch.device) -> torch.Tensor:
+    tensor = torch.from_numpy(array)
+    return tensor if device == _CPU else tensor.to(device)
+
+
+def to_array(tensor: torch.Tensor) -> Array:
+    return (tensor.detach() if tensor.requires_grad else tensor).numpy(force=not tensor.is_cpu)
+
+
+def to_tensors(arrays: Sequence[Array], device: torch.device) -> list[torch.Tensor]:
+    return [to_tensor(array, device) for array in arrays]
+
+
+@contextlib.contextmanager
+def seeded(rng: np.random.Generator) -> Iterator[None]:
+    """Make new weights depend on `rng` alone, and leave the user's own torch seed as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(int(rng.integers(2**63)))
+        yield
+
+
+@contextlib.contextmanager
+def keeping_grad_mode() -> Iterator[None]:
+    """An interrupt on the way into or out of `no_grad` would leave gradients off for the whole kernel."""
+    enabled = torch.is_grad_enabled()
+    with DeferredInterrupt():
+        try:
+            yield
+        finally:
+            torch.set_grad_enabled(enabled)
+
+
+@contextlib.contextmanager
+def evaluating(*networks: torch.nn.Module) -> Iterator[None]:
+    """No gradients, no dropout, and no batch statistics, even in the middle of an update."""
+    learning = [module for network in networks for module in network.modules() if module.training]
+    with keeping_grad_mode(), torch.no_grad():
+        try:
+            for module in learning:
+                module.training = False
+            yield
+        finally:
+            for module in learning:
+                module.training = True
+
+
+@contextlib.contextmanager
+def threads_for(*specs: BehaviorSpec) -> Iterator[None]:
+    """Without images, each torch call gets one thread.
+
+    That gives the same result on any number of cores. Torch's threads also wait for each other at the end of
+    every call, which makes small calls many times slower whenever another program takes a core.
+    """
+    if any(map(has_images, specs)):
+        yield
+        return
+    # Background runs overlap in any order, so the last to leave restores what the first one found.
+    _thread_counts.append(_thread_counts[0] if _thread_counts else torch.get_num_threads())
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        before = _thread_counts.pop()
+        if not _thread_counts:
+            torch.set_num_threads(before)

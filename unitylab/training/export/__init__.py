@@ -1,0 +1,1 @@
+"""From a policy to an ONNX file that Unity runs."""

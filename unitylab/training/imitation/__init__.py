@@ -1,0 +1,1 @@
+"""Learning from demonstrations, and measuring how well that went."""

@@ -1,0 +1,1 @@
+"""From a model to a file with no code in it, and back."""
