@@ -44,9 +44,11 @@ def _for_network(spec: BehaviorSpec, network: Network) -> dict[str, Any]:
         return {"buffer_size": 4096, "learning_rate": 2e-3, "beta": 0.01, "lambd": 0.9, "shared_critic": True}
     if sum(math.prod(sensor.shape) for sensor in spec.observation_specs) > _MANY_INPUTS:
         return {"buffer_size": 4096, "learning_rate": 1e-3, "beta": 0.01}  # each step moves many weights
-    return {"buffer_size": 1024}  # a small network learns most from fresh experience
+    # Fresher experience halves the steps to a good balancer. A choice between options gets unsteady with it.
+    return {"buffer_size": 2048 if spec.action_spec.discrete_size else 1024}
 
 
 def _batch_size_for(spec: BehaviorSpec, buffer_size: int) -> int:
-    """An eighth of the buffer; a quarter of a small one. Without images, fewer rows take hardly less time."""
-    return max(1, buffer_size // 8, min(128 if has_images(spec) else 256, buffer_size // 4))
+    """An eighth of the buffer; a quarter of a small one."""
+    enough = 128 if has_images(spec) or spec.action_spec.discrete_size else 256
+    return max(1, buffer_size // 8, min(enough, buffer_size // 4))
