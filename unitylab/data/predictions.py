@@ -30,15 +30,13 @@ class Prediction(Summarised):
     rewards: dict[str, Array] = field(default_factory=dict)  # by signal, for the transitions between the rows
 
     def summary(self) -> Summary:
-        facts = {
-            f"value ({name})": f"from {one.min():.3g} to {one.max():.3g}"
-            for name, one in self.values.items()
-            if len(one)
+        ranges = {"continuous actions": self.actions.continuous}
+        ranges |= {
+            f"chance of the likeliest in branch {n}": one.max(1) for n, one in enumerate(self.probabilities)
         }
-        return Summary(
-            f"Prediction for {counted(len(self.actions), 'observation')}",
-            {"actions": repr(self.actions), **facts},
-        )
+        ranges |= {f"value ({name})": values for name, values in self.values.items()}
+        facts = {name: f"from {one.min():.3g} to {one.max():.3g}" for name, one in ranges.items() if one.size}
+        return Summary(f"Prediction for {counted(len(self.actions), 'observation')}", facts)
 
 
 @runtime_checkable

@@ -67,3 +67,11 @@ def test_a_run_without_an_environment_has_no_mode_switch():
         assert not press(view, "stop") and view.state == "stopped"
 
     asyncio.run(steer())
+
+
+def test_stock_ppo_logs_nothing_that_adds_a_plot():
+    model = ul.PPO(ul.open("Basic", agents=8), buffer_size=64)
+    model.train(128)
+    height = training_chart(model.history).height
+    model.history.logged.clear()
+    assert training_chart(model.history).height == height

@@ -62,7 +62,7 @@ _DETAILS = [
 # Each loss has a plot of its own, except that a critic's parts share one, and so do an actor's.
 _RELATED_LOSSES = [("value", "q1", "q2"), ("policy", "entropy", "temperature")]
 # What the built-in algorithms log for the record only. `history.plot(name)` shows one.
-_UNCHARTED = ("kl", "epsilon", "beta", "temperature", "value_error")
+_UNCHARTED = ("kl", "clip_fraction", "epsilon", "beta", "temperature", "value_error")
 
 
 def usual_plots(history: History) -> list[Plot]:
@@ -243,9 +243,10 @@ class _Axes:
     def __init__(self, sketch: Sketch, box: tuple[float, ...], end: float, values: Array) -> None:
         x, y, width, height = box
         self.large = height >= _MAIN_HEIGHT
-        self.left, self.right, self.top, self.bottom = x + 50, x + width - 18, y + 36, y + height - 34
         low, high = (values.min(), values.max()) if len(values) else (0, 1)
         levels = _ticks(low, high, 4 if self.large else 2)
+        margin = max(50, 8 + 8 * max(len(short(level)) for level in levels))  # room for "0.0025"
+        self.left, self.right, self.top, self.bottom = x + margin, x + width - 18, y + 36, y + height - 34
         self._end, self._low, self._high = end, levels[0], levels[-1]
         for level in levels:
             row = self.place(0, level)[0][1]
