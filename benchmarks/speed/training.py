@@ -22,7 +22,7 @@ from unitylab.cli.player.build import write_build
 US, MLAGENTS, SB3 = "unitylab", "mlagents", "Stable-Baselines3"
 BALL = "ppo/3DBall.yaml"
 
-SEEDS = 5
+SEEDS, FIRST_SEED = 5, 100  # the defaults were tuned on 0 to 9
 GOOD_RETURN = 95
 MOST_STEPS = 300_000  # before a seed counts as never getting there
 MOST_FOR_ADAPTER = 0.05
@@ -43,7 +43,7 @@ SAME_YAML = {
 
 def learning(rounds: int) -> list[Row]:
     """Our defaults against Unity's YAML. Fewer than three rounds mean a quick look, with a seed each."""
-    seeds = range(SEEDS if rounds >= 3 else rounds)
+    seeds = range(FIRST_SEED, FIRST_SEED + (SEEDS if rounds >= 3 else rounds))
     with ul.open("3DBall", agents=12) as env:
         Ours(ul.PPO(env)).lap()
     runs: dict[str, list[Lap]] = {US: [], MLAGENTS: []}
