@@ -20,10 +20,6 @@ def as_float(sensor: Array) -> Array:
     return np.divide(sensor, 255, dtype=np.float32) if sensor.dtype == np.uint8 else sensor
 
 
-def clipped(values: Array, low: Array | float, high: Array | float) -> Array:
-    return np.minimum(np.maximum(values, low), high)  # np.clip costs several times as much to call
-
-
 def take(columns: T, rows: Rows) -> T:
     """The chosen rows of every array in `columns`."""
     numbered = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"  # then `take` beats indexing
