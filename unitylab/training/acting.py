@@ -11,6 +11,7 @@ from torch import Tensor
 from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import PerSlot
 from unitylab.data.steps import DecisionSteps
+from unitylab.envs.agent_tracker import frames_of
 from unitylab.training.devices import to_array, to_tensor, to_tensors
 from unitylab.training.networks.actor import Distribution
 
@@ -37,7 +38,7 @@ class ActorPolicy:
         model = self._model
         obs, masks = to_tensors(decisions.raw_obs, model.device), None
         if decisions.action_mask and any(map(np.count_nonzero, decisions.action_mask)):
-            masks = to_tensor(np.concatenate(decisions.action_mask, axis=1), model.device)
+            masks = to_tensor(frames_of(decisions, model.spec).mask, model.device)
         policy = model.actor(obs, masks, memories.get("memory"))
         if memories:
             self._memories["memory"][decisions.slot] = to_array(policy.memory)

@@ -14,7 +14,6 @@ import torch
 from torch import Tensor, nn
 
 from unitylab._display import views
-from unitylab.data.conditions import Conditions
 from unitylab.data.errors import TrainingError, UsageError, whole_number
 from unitylab.data.frames import Frames
 from unitylab.data.history import History, Mark, agreement_in_words
@@ -33,7 +32,6 @@ from unitylab.training.curriculum import Curriculum
 from unitylab.training.devices import choose_device, keeping_grad_mode, seeded
 from unitylab.training.imitation.cloning import Cloner, Cloning
 from unitylab.training.imitation.demos import Demos
-from unitylab.training.lessons import lessons_of
 from unitylab.training.loop import Callback, training
 from unitylab.training.model import Model
 from unitylab.training.networks.actor import Actor
@@ -331,12 +329,6 @@ class Learner(Model, abc.ABC):
                 zip(self.rewards.names, self.rewards.rewards_for(between).T, strict=True)
             )
         return prediction
-
-    def conditions_in(self, env: Environment) -> Conditions:
-        """The reward and the parameters that this model brings when it plays in `env`."""
-        if env is not self.env:
-            return Conditions()
-        return self.trained_under.for_playing(stepper_of(env), lessons_of(stepper_of(env), [self]))
 
     def summary(self) -> Summary:
         facts = {

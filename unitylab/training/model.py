@@ -34,6 +34,7 @@ from unitylab.envs.trained_under import TrainedUnder
 from unitylab.training.acting import ActorPolicy
 from unitylab.training.devices import evaluating, keeping_grad_mode, threads_for, to_tensor, to_tensors
 from unitylab.training.export.writing import export_actor
+from unitylab.training.lessons import lessons_of
 from unitylab.training.networks.actor import Actor
 from unitylab.training.networks.body import Body
 from unitylab.training.settings import Network
@@ -146,7 +147,9 @@ class Model(Summarised):
 
     def conditions_in(self, env: Environment) -> Conditions:
         """The reward and the parameters that this model brings when it plays in `env`."""
-        return Conditions()
+        if env is not self.env:
+            return Conditions()
+        return self.trained_under.for_playing(stepper_of(env), lessons_of(stepper_of(env), [self]))
 
     def current_env(self) -> Environment:
         """The environment to drive now, given that its opening cell may have been run again."""

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from unitylab.data.actions import ActionTuple
 from unitylab.data.specs import BehaviorSpec
-from unitylab.training.devices import to_array
+from unitylab.training.devices import to_array, to_tensor
 from unitylab.training.networks.body import Body
 from unitylab.training.networks.layers import joined, linear
 from unitylab.training.networks.normalizers import ObservationNormalizer
@@ -42,11 +42,11 @@ class Distribution:
         rng = rng or np.random.default_rng(int(torch.randint(2**62, ())))
         parts = []
         if self.mean.shape[1]:
-            noise = torch.from_numpy(rng.standard_normal(self.mean.shape, np.float32))
-            parts.append(self.mean.addcmul(self.log_std.exp(), noise.to(self.mean.device)))
+            noise = to_tensor(rng.standard_normal(self.mean.shape, np.float32), self.mean.device)
+            parts.append(self.mean.addcmul(self.log_std.exp(), noise))
         for branch in self.branches:  # the largest after Gumbel noise is a fair draw
-            noise = torch.from_numpy(rng.gumbel(size=branch.shape).astype(np.float32))
-            parts.append((branch + noise.to(branch.device)).argmax(1, keepdim=True))
+            noise = to_tensor(rng.gumbel(size=branch.shape).astype(np.float32), branch.device)
+            parts.append((branch + noise).argmax(1, keepdim=True))
         return joined(parts)
 
     @property
