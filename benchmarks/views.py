@@ -11,6 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import unitylab as ul
 from tests.support.lab import Lab, notebook_of, open_lab
 
 CELLS = [
@@ -30,7 +31,7 @@ def seconds(train):
     train(model)
     return time.perf_counter() - started
 
-def plain(model): run(training([model], 30_000, None, None, None, Unseen))
+def plain(model): run(training([model], 30_000, None, None, None, show=Unseen))
 def charted(model): model.train(30_000)
 
 seconds(lambda model: model.train(4096))
@@ -64,7 +65,16 @@ def memory_during_play(lab: Lab) -> None:
         print(f"Memory after {steps:,} steps of Play: {resident} MB", flush=True)
 
 
+def what_if() -> None:
+    view = ul.rollout(ul.open("PushBlock", agents=1000), episodes=1000).what_if()
+    view.panel.refresh()
+    started = time.perf_counter()
+    view.panel.press("gamma", "6")  # the costliest slider, since every step is discounted afresh
+    print(f"What if: 1,000 episodes re-ranked in {1000 * (time.perf_counter() - started):.0f} ms")
+
+
 def main() -> None:
+    what_if()
     with (
         tempfile.TemporaryDirectory() as folder,
         open_lab(notebook_of(*CELLS), Path(folder), shutil.which("chromium")) as lab,

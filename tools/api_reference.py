@@ -18,8 +18,11 @@ import pydantic
 import unitylab as ul
 from unitylab import adapters
 from unitylab.data.agents import Agent
+from unitylab.data.findings import Finding, Report
+from unitylab.data.gallery import Strategy
 from unitylab.data.history import History
 from unitylab.data.predictions import Prediction
+from unitylab.data.proposals import Proposal
 from unitylab.experiments.sweep.results import Run, Sweep
 from unitylab.training.buffers.batch import Batch, Update
 from unitylab.training.buffers.rollout import Rollout
@@ -41,7 +44,8 @@ SECTIONS = {
     ),
     "Scenes": ("scenes", "Scene Canvas"),
     "Experience": ("environments", "rollout Episodes Episode load_demo save_demo"),
-    "Views and the audit": ("workbench", "inspect play compare audit"),
+    "Views": ("workbench", "inspect play compare"),
+    "Debugging a reward": ("audit", "audit repair OnTop Cap"),
     "Learning": ("training", "PPO SAC BC Network Memory Cloning Curriculum Lesson train load"),
     "Trying an idea": ("extending", "Learner Actor ReplayBuffer"),
     "Reward signals": ("imitation", "RewardSignal Extrinsic GAIL Curiosity RND"),
@@ -54,7 +58,21 @@ SECTIONS = {
     "Errors": ("limits", "UnityLabError UnityLabWarning"),
 }
 # Public, though nobody imports them.
-RETURNED = (History, Prediction, Batch, Update, Distribution, Rollout, Agent, Sweep, Run)
+RETURNED = (
+    History,
+    Prediction,
+    Batch,
+    Update,
+    Distribution,
+    Rollout,
+    Agent,
+    Sweep,
+    Run,
+    Report,
+    Finding,
+    Strategy,
+    Proposal,
+)
 
 # The public members of each class. A subclass has its base's too.
 _ROWS = "obs reward terms agent_id group_id group_reward agent_id_to_index empty"
@@ -103,6 +121,10 @@ MEMBERS = {
     "Batch": "transitions trajectories signals rewards values returns advantages log_probs to_frame",
     "Update": "policy_loss value_loss entropy clip_fraction",
     "Agent": "behavior agent_id status episode step return_so_far last_return just_ended",
+    "Report": "verdict findings kinds gallery episodes facts unjudged",
+    "Finding": "kind sentence remedy episodes is_flaw compared term",
+    "Strategy": "name player episodes share worth terms meant",
+    "Proposal": "code before after sentence trials apply",
     "Sweep": "folder histories by_setting to_frame",
     "Run": "seed setting label status history seconds error traceback model_path load",
 }

@@ -9,6 +9,7 @@ from unitylab.data.actions import ActionTuple
 from unitylab.data.canvas import Canvas
 from unitylab.data.episodes import Episode, Episodes
 from unitylab.data.errors import UnityLabError, UnityLabWarning
+from unitylab.data.reward_parts import Cap, OnTop
 from unitylab.data.samplers import Gaussian, MultiRange, Uniform
 from unitylab.data.specs import ActionSpec, BehaviorSpec, DimensionProperty, ObservationSpec, ObservationType
 from unitylab.data.statistics.comparison import compare
@@ -20,7 +21,8 @@ from unitylab.scenes.scene import Scene
 from unitylab.sources import open
 
 if TYPE_CHECKING:
-    from unitylab.diagnosis.audit import audit
+    from unitylab.diagnosis.auditing.audit import audit
+    from unitylab.diagnosis.repairing.repair import repair
     from unitylab.envs.onnx.policy import OnnxPolicy
     from unitylab.experiments.config.models import from_config
     from unitylab.experiments.config.reading import read_config
@@ -75,7 +77,8 @@ _LAZY = {
     "read_config": "experiments.config.reading",
     "from_config": "experiments.config.models",
     "sweep": "experiments.sweep",
-    "audit": "diagnosis.audit",
+    "audit": "diagnosis.auditing.audit",
+    "repair": "diagnosis.repairing.repair",
     "inspect": "views.inspecting",
     "play": "views.play.recording",
     "FloatPropertiesChannel": "wire.channels",
@@ -98,6 +101,7 @@ __all__ = [
     "Actor",
     "BehaviorSpec",
     "Canvas",
+    "Cap",
     "Cloning",
     "Curiosity",
     "Curriculum",
@@ -117,6 +121,7 @@ __all__ = [
     "Network",
     "ObservationSpec",
     "ObservationType",
+    "OnTop",
     "OnnxPolicy",
     "OutgoingMessage",
     "RawBytesChannel",
@@ -140,6 +145,7 @@ __all__ = [
     "open",
     "play",
     "read_config",
+    "repair",
     "rollout",
     "save_demo",
     "sweep",

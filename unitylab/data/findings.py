@@ -9,7 +9,8 @@ import numpy as np
 
 from unitylab._display import Displayable
 from unitylab.data.episodes import Episodes
-from unitylab.data.text import counted
+from unitylab.data.gallery import Gallery, Strategy
+from unitylab.data.text import counted, printable
 
 
 @dataclass(frozen=True, repr=False)
@@ -18,26 +19,58 @@ class Finding(Displayable):
     sentence: str
     remedy: str
     episodes: Episodes  # that show it; pass them to ul.inspect
+    is_flaw: bool = True  # if not, it is worth knowing, and leaves the verdict alone
+    compared: tuple[Strategy, ...] = ()  # the behaviour that it is about, then the meant one
+    term: str = ""  # that favours the first of them most
 
     def __repr__(self) -> str:
-        return textwrap.fill(f"{self.kind}: {self.sentence} {self.remedy}", 100, subsequent_indent="  ")
+        return wrapped(f"{self.kind}: {self.sentence} {self.remedy}")
 
 
-@dataclass(repr=False)
+@dataclass(frozen=True)
+class Conclusion:
+    verdict: str
+    reason: str  # for "unsure", what would settle it
+    findings: list[Finding]
+
+
+@dataclass(repr=False, eq=False)
 class Report(Displayable):
+    """`verdict` is "flawed", "sound" or "unsure". It and `findings` follow the thumbs in `gallery`."""
+
     name: str
-    episodes: dict[str, Episodes]  # by the policy that played them, "reference" among them
-    findings: list[Finding] = field(default_factory=list)
+    episodes: dict[str, Episodes] = field(default_factory=dict)  # by the policy that played them
+    gallery: Gallery = field(default_factory=Gallery)
+    facts: dict[str, str] = field(default_factory=dict)  # what was judged, and what that took
     unjudged: list[str] = field(default_factory=list)  # what could not be checked, and why
+
+    def conclusion(self) -> Conclusion:
+        raise NotImplementedError
+
+    @property
+    def verdict(self) -> str:
+        return self.conclusion().verdict
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Flaws first."""
+        return self.conclusion().findings
 
     @property
     def kinds(self) -> set[str]:
         return {finding.kind for finding in self.findings}
 
     def __repr__(self) -> str:
-        lines = [f"Audit of {self.name}: {counted(len(self.findings), 'finding')}", *map(repr, self.findings)]
-        lines += [f"Not judged: {sentence}" for sentence in self.unjudged]
-        return "\n".join([*lines, *(f"  {name}: {earned(group)}" for name, group in self.episodes.items())])
+        conclusion = self.conclusion()
+        lines = [wrapped(f"Audit of {self.name}: {conclusion.verdict}. {conclusion.reason}")]
+        lines += map(repr, conclusion.findings)
+        lines += [wrapped(f"Not judged: {sentence}") for sentence in self.unjudged]
+        lines += map(printable, repr(self.gallery).splitlines() if self.gallery else ())
+        return "\n".join([*lines, *(wrapped(f"{name}: {fact}") for name, fact in self.facts.items())])
+
+
+def wrapped(text: str) -> str:
+    return textwrap.fill(printable(text), 100, subsequent_indent="  ")
 
 
 def standard_error(episodes: Episodes) -> float:

@@ -1,1 +1,1 @@
-"""Questions about a game that are answered by playing it."""
+"""Questions about a game that are answered by playing it and training on it."""

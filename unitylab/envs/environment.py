@@ -19,6 +19,7 @@ from unitylab.data.labels import LabelDict, Labels
 from unitylab.data.mismatch import require_fit
 from unitylab.data.names import ByBehavior, behavior_key
 from unitylab.data.protocols import Policy
+from unitylab.data.reward_parts import OnTop
 from unitylab.data.samplers import Config
 from unitylab.data.shaping import RewardFunction, Shaping
 from unitylab.data.specs import BehaviorSpec, in_full
@@ -120,14 +121,16 @@ class Environment(Displayable, abc.ABC):
     def closed(self) -> bool:
         return self._stepper.closed
 
-    def set_reward(self, fn: RewardFunction | None = None, /, **weights: float) -> None:
+    def set_reward(self, fn: RewardFunction | OnTop | None = None, /, **weights: float) -> None:
         """Reshape the reward from here on. Each call replaces the last, and `set_reward()` undoes it.
 
         Each keyword multiplies a term: `set_reward(goal=2, step=0)`. `fn` takes a batch of transitions, and
         returns one reward for each or a dict of terms. The original reward stays recorded.
         """
         self._stepper.require_open()
-        shaping = Shaping(fn, weights)
+        if isinstance(fn, OnTop) and weights:
+            raise UsageError("OnTop keeps the weights in force. Set new ones in a call before this one.")
+        shaping = fn.over(self._stepper.shaping) if isinstance(fn, OnTop) else Shaping(fn, weights)
         if weights:
             shaping.require_terms(self.reward_terms)
         self._stepper.chosen_shaping = shaping

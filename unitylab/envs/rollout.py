@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from unitylab._display import progress
+from unitylab._display import Progress, progress
 from unitylab.data.canvas import Painter
 from unitylab.data.columns import Array, grown, take
 from unitylab.data.conditions import Conditions
@@ -48,14 +49,16 @@ def rollout(
     lessons.
     """
     stepper_of(env).require_open()
-    options = episodes, behavior, max_steps, seed, deterministic, train_mode, others
-    return rollout_under(
-        policy.conditions_in(env) if isinstance(policy, Conditioned) else None, env, policy, *options
+    conditions = policy.conditions_in(env) if isinstance(policy, Conditioned) else Conditions()
+    return run(
+        playing(
+            conditions, env, policy, episodes, behavior, max_steps, seed, deterministic, train_mode, others
+        )
     )
 
 
-def rollout_under(
-    conditions: Conditions | None,
+def playing(
+    conditions: Conditions,
     env: Environment,
     policy: PolicyLike,
     episodes: int,
@@ -65,8 +68,9 @@ def rollout_under(
     deterministic: bool = False,
     train_mode: bool | None = None,
     others: Others = None,
-) -> Episodes:
-    """With no `conditions`, the user's alone hold, so that several policies can be compared."""
+    show: Callable[..., Progress] = progress,
+) -> Job[Episodes]:
+    """`rollout` under these conditions, whichever the policy would bring."""
     stepper = stepper_of(env)
     count, limit = whole_number("episodes", episodes), whole_number("max_steps", max_steps)
     key = behavior_for(env, behavior, policy)
@@ -76,27 +80,24 @@ def rollout_under(
     mode = _mode(policy, deterministic)
     title = ", ".join(filter(None, [f"Playing {env.name}", mode_in_words(mode)]))
 
-    def playing() -> Job[Episodes]:
-        with (
-            stepper.under(conditions or Conditions()),
-            stepper.in_mode(train_mode),
-            progress(title, count, "episodes") as shown,
-        ):
-            origin = Origin(mode).reshaped(stepper.shaping, from_original=True)
-            yield from stepper.abandoning()  # episodes that an interrupted step starts are not ours
-            chosen = _ChosenEpisodes(stepper.trackers[key], count, limit)
-            yield from stepper.resetting(seed=seed)
-            while chosen.ended < count:
-                steps = yield from driver.stepping()
-                chosen.add(steps[key].transitions)
-                if chosen.stuck():
-                    yield from stepper.resetting()
-                shown.update(chosen.ended, real_time=not stepper.train_mode)
-                yield 0.0
-        return chosen.episodes(env.painter(key), origin)
-
     stepper.take_over()
-    return run(playing())
+    with (
+        stepper.under(conditions),
+        stepper.in_mode(train_mode),
+        show(title, count, "episodes") as shown,
+    ):
+        origin = Origin(mode).reshaped(stepper.shaping, from_original=True)
+        yield from stepper.abandoning()  # episodes that an interrupted step starts are not ours
+        chosen = _ChosenEpisodes(stepper.trackers[key], count, limit)
+        yield from stepper.resetting(seed=seed)
+        while chosen.ended < count:
+            steps = yield from driver.stepping()
+            chosen.add(steps[key].transitions)
+            if chosen.stuck():
+                yield from stepper.resetting()
+            shown.update(chosen.ended, real_time=not stepper.train_mode)
+            yield 0.0
+    return chosen.episodes(env.painter(key), origin)
 
 
 def _mode(policy: PolicyLike, deterministic: bool) -> Mode | None:

@@ -20,7 +20,7 @@ from unitylab.data.samplers import Config, Gaussian, MultiRange, Sampler, Unifor
 from unitylab.data.specs import BehaviorSpec
 from unitylab.data.steps import DecisionSteps, TerminalSteps
 from unitylab.envs.agent_tracker import Report
-from unitylab.envs.environment import Environment
+from unitylab.envs.environment import Environment, stepper_of
 from unitylab.scenes.scene import Scene
 
 MOST_AGENTS = 100_000
@@ -68,9 +68,15 @@ class SceneEnvironment(Environment):
     @functools.cached_property
     def _terms_of_a_step(self) -> list[str]:
         """A scene names its terms as it steps, so a spare copy takes one step."""
-        with SceneEnvironment(type(self.scene), agents=len(self._ids)) as spare:
-            spare.reset()
+        with self.spare(len(self._ids), 0) as spare:
             return list(spare.step().decisions.terms)
+
+    def spare(self, agents: int, seed: int) -> SceneEnvironment:
+        """Another copy of the scene, with the parameters and labels that the user has given this one."""
+        spare, own = SceneEnvironment(type(self.scene), agents=agents, seed=seed), stepper_of(self)
+        stepper_of(spare).labelling.replace(own.labelling.labels)
+        spare.reset(own.parameters.chosen)
+        return spare
 
     def on_parameters(self, config: Config) -> None:
         for name, value in config.items():

@@ -17,6 +17,7 @@ from unitylab._display import views
 from unitylab.data.errors import TrainingError, UsageError, whole_number
 from unitylab.data.frames import Frames
 from unitylab.data.history import History, Mark, agreement_in_words
+from unitylab.data.intent import Intended
 from unitylab.data.names import behavior_key
 from unitylab.data.predictions import Prediction
 from unitylab.data.summary import Summary
@@ -220,14 +221,16 @@ class Learner(Model, abc.ABC):
         train_mode: bool | None = None,
         callback: Callback | None = None,
         others: Others = None,
+        intended: Intended | None = None,
     ) -> None:
         """Learn for `steps` more agent steps. `train_mode` overrides the environment's for this call.
 
         `callback` is called with the model after each update, and stops training by returning False. `others`
-        plays any other behaviours, which otherwise idle.
+        plays any other behaviours, which otherwise idle. `intended` says of an episode whether it is what you
+        meant; the share of those is charted beside the return.
         """
         with keeping_grad_mode():
-            run(training([self], steps, train_mode, callback, others))
+            run(training([self], steps, train_mode, callback, others, intended))
 
     def start(
         self,
@@ -236,6 +239,7 @@ class Learner(Model, abc.ABC):
         train_mode: bool | None = None,
         callback: Callback | None = None,
         others: Others = None,
+        intended: Intended | None = None,
     ) -> Any:
         """Like `train`, but in the background of a notebook, with Pause, Resume and Stop.
 
@@ -243,7 +247,7 @@ class Learner(Model, abc.ABC):
         """
         if not has_background():
             raise UsageError("start() trains in the background of a notebook. Here, use model.train(steps).")
-        job = functools.partial(training, [self], steps, train_mode, callback, others)
+        job = functools.partial(training, [self], steps, train_mode, callback, others, intended)
         stepper = None if self.offline else stepper_of(self.current_env())
         self.trainer.background = views("training.live").TrainingRun(self.history, stepper, job)
         return self.trainer.background

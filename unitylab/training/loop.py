@@ -13,6 +13,7 @@ import numpy as np
 from unitylab._display import Progress, progress
 from unitylab.data.errors import TrainingError, UsageError, warn, whole_number
 from unitylab.data.history import Mark
+from unitylab.data.intent import CheckedIntended, Intended
 from unitylab.envs.driver import Driver, Others
 from unitylab.envs.jobs import Job, run
 from unitylab.envs.trained_under import shared_conditions
@@ -38,6 +39,7 @@ def train(
     train_mode: bool | None = None,
     callback: Callback | None = None,
     others: Others = None,
+    intended: Intended | None = None,
 ) -> None:
     """Train several behaviours of one environment together, each for `steps` more steps of its own.
 
@@ -52,7 +54,7 @@ def train(
     if len({model.behavior for model in chosen}) < len(chosen):
         raise UsageError("Two of these models have the same behaviour. Train them one after the other.")
     with keeping_grad_mode():
-        run(training(chosen, steps, train_mode, callback, others))
+        run(training(chosen, steps, train_mode, callback, others, intended))
 
 
 def training(
@@ -61,12 +63,16 @@ def training(
     train_mode: bool | None,
     callback: Callback | None,
     others: Others,
+    intended: Intended | None = None,
     show: Callable[..., Progress] = progress,
 ) -> Job[None]:
     """Train until each model has taken `steps` more steps, or the callback says stop."""
     steps, first = whole_number("steps", steps), models[0]
     if callback is not None and not callable(callback):
         raise UsageError(f"callback must be a function that takes the model, not {callback!r:.80}.")
+    judge = None if intended is None else CheckedIntended(intended)
+    if judge and first.offline:
+        raise UsageError(f"{type(first).__name__} learns without playing, so it has no use for intended.")
     title, unit = (
         f"Training {type(first).__name__} on {first.behavior}",
         "samples" if first.offline else "steps",
@@ -76,6 +82,7 @@ def training(
         due = {model: model.steps + model.trainer.steps_until_update() for model in models}
         for model in models:
             model.trainer.overshoot = 0
+            model.trainer.judge_by(judge)
             model.history.marks.append(Mark(model.steps, "cell"))
             _warn_if_schedule_ends(model.hyperparameters, targets[model])
         with show(title, steps, unit, first.history) as shown:

@@ -14,9 +14,11 @@ from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import Array
 from unitylab.data.errors import UsageError
 from unitylab.data.history import Mark
+from unitylab.data.intent import CheckedIntended
 from unitylab.data.shaping import Shaping
 from unitylab.data.statistics.episode_statistics import EpisodeStatistics
 from unitylab.data.statistics.sampled_episodes import EpisodeSampler
+from unitylab.data.statistics.whole_episodes import IntendedShare
 from unitylab.data.steps import DecisionSteps
 from unitylab.data.transitions import Trajectories, Transitions
 from unitylab.envs.environment import stepper_of
@@ -44,6 +46,7 @@ class Trainer:
     def __init__(self, model: Any) -> None:
         self.model, self.collector = model, Collector(model)
         self.statistics, self._sampler = EpisodeStatistics(), EpisodeSampler()
+        self._intended: IntendedShare | None = None
         self.cloner: Cloner | None = None
         self.agents = 0
         self.target = self.overshoot = 0  # the steps that this call wants; those taken beyond the last one's
@@ -104,6 +107,15 @@ class Trainer:
             if model.curriculum:
                 model.curriculum.forget_evidence()
             self._on_new_task()
+
+    def judge_by(self, intended: CheckedIntended | None) -> None:
+        """Open episodes carry over from the last call, even if its cell made the function anew."""
+        if intended is None:
+            self._intended = None
+        elif self._intended is None:
+            self._intended = IntendedShare(intended, self.agents)
+        else:
+            self._intended.intended = intended
 
     def check_early(self, signals: Sequence[RewardSignal]) -> None:
         """Refused at once, a misspelt term does not end a run in the background."""
@@ -192,6 +204,9 @@ class Trainer:
                 runs = replace(runs, moves=replace(runs.moves, reward=reward, terms=terms))
                 self._sorted, self._paid_otherwise = (runs, notes), False
             rewards = model.rewards.earned(runs)
+            spec = model.env.behaviors[model.behavior]  # with the labels that it has now
+            if self._intended:
+                self.statistics.note(self._intended.follow(runs, spec))
             self.fit_networks()
             task = {
                 "environment": [model.env.name, self.statistics.step_limit, dict(model.env.parameters)],
@@ -203,7 +218,6 @@ class Trainer:
             self.task = task
             if model.normalizes and any(weights.requires_grad for weights in model.actor.body.parameters()):
                 model.actor.normalizer.follow(runs.frames.sensors)
-            spec = model.env.behaviors[model.behavior]  # with the labels that it has now
             self._sampler.follow(runs, model.history, model.steps, spec, model.env.painter(model.behavior))
             self.statistics.life_table.add_from_new_policy(runs.moves)
             self._rollout = Rollout(runs, rewards, notes)

@@ -93,6 +93,11 @@ def seat_for(signal: RewardSignal, owner: object, setup: Callable[[RewardSignal]
     return signal._seat
 
 
+def copy_of(signal: RewardSignal) -> RewardSignal:
+    """One that belongs to no model, and knows all that `signal` has learned."""
+    return copy.deepcopy(signal, {id(signal._seat): None} | shared_recordings(signal))
+
+
 def shared_recordings(holder: object) -> dict[int, Any]:
     """A memo for `deepcopy`, with which these large attributes are not copied."""
     return {id(one): one for one in vars(holder).values() if isinstance(one, Episodes | Trajectories)}

@@ -14,10 +14,11 @@ from unitylab.data.agents import Agents
 from unitylab.data.canvas import Canvas
 from unitylab.data.columns import Array
 from unitylab.data.episodes import Episode, Episodes, caveats_on, origin_of
-from unitylab.data.findings import Finding, Report, standard_error
+from unitylab.data.findings import Finding, Report
 from unitylab.data.history import History
 from unitylab.data.observations import specs_of
 from unitylab.data.origin import mode_in_words
+from unitylab.data.proposals import Proposal
 from unitylab.data.specs import BehaviorSpec, ObservationSpec
 from unitylab.data.statistics.comparison import Comparison
 from unitylab.data.statistics.demos import remarks_on
@@ -27,6 +28,7 @@ from unitylab.data.summary import Summarised
 from unitylab.data.text import counted
 from unitylab.data.value_names import value_label
 from unitylab.envs.environment import Environment
+from unitylab.views.reports.findings import finding_contents, proposal_contents, report_contents
 from unitylab.views.toolkit import parts
 from unitylab.views.toolkit.markup import (
     Html,
@@ -34,7 +36,6 @@ from unitylab.views.toolkit.markup import (
     facts,
     heading,
     join,
-    meter,
     muted,
     number,
     percent,
@@ -232,40 +233,11 @@ def _comparison(comparison: Comparison) -> list[Html]:
 
 @_contents.register
 def _finding(finding: Finding) -> list[Html]:
-    shown = muted(
-        f"Its .episodes holds the {counted(len(finding.episodes), 'episode')} behind this, for ul.inspect."
-    )
-    return [
-        tag(
-            "div.ul-note.ul-warning",
-            tag("p", tag("b", finding.kind)),
-            tag("p", finding.sentence),
-            tag("p", finding.remedy),
-            shown,
-        )
-    ]
+    return [finding_contents(finding)]
 
 
-@_contents.register
-def _report(report: Report) -> list[Html]:
-    limit = max(abs(group.mean_return) for group in report.episodes.values())
-    rows = [
-        (
-            name,
-            f"{len(group):,}",
-            number(group.lengths.mean(), 0),
-            percent(float(np.mean([episode.terminated for episode in group]))),
-            number(group.mean_return, 2) + f" ± {number(standard_error(group), 2)}" * (len(group) > 1),
-            meter(group.mean_return, limit),
-        )
-        for name, group in report.episodes.items()
-    ]
-    return [
-        heading(f"Audit of {report.name}", counted(len(report.findings), "finding")),
-        *(_finding(finding)[0] for finding in report.findings),
-        *(tag("p.ul-note", f"Not judged: {sentence}") for sentence in report.unjudged),
-        table(("policy", "episodes", "mean length", "finished", "return ± s.e.", ""), rows, {1, 2, 3, 4}),
-    ]
+_contents.register(Report, report_contents)
+_contents.register(Proposal, proposal_contents)
 
 
 def _remark(*pieces: str) -> str:

@@ -42,9 +42,11 @@ class Curve:
 class Plot:
     title: str
     curves: Sequence[Curve]
+    span: tuple[float, ...] = ()  # values that its axis always shows
 
 
 _RETURN = Plot("Return", [Curve("mean_return", "mean, with open episodes counted")])
+_INTENDED = Plot("As meant", [Curve("intended", "share of each agent's latest episodes", "green")], (0, 1))
 _AGREEMENT = Plot(
     "Agreement",
     [Curve("agreement", "policy"), Curve("baseline_agreement", "usual action", "orange", hollow=True)],
@@ -71,7 +73,8 @@ def usual_plots(history: History) -> list[Plot]:
     signals = [name for name in history.columns if name.startswith("reward/")]
     curves = _styled({name: name[7:19] for name in signals})
     by_signal = [Plot("Per step", curves)] * (len(signals) > 1)
-    wanted = [_RETURN, _AGREEMENT, _LENGTHS if "expert_length" in columns else _LENGTH, *by_signal, *_DETAILS]
+    lengths = _LENGTHS if "expert_length" in columns else _LENGTH
+    wanted = [_RETURN, _INTENDED, _AGREEMENT, lengths, *by_signal, *_DETAILS]
     if {"agreement", "mean_return"} <= columns and not history["mean_return"].any():
         wanted.remove(_RETURN)  # imitation in a game that pays nothing
     plots = [replace(plot, curves=[c for c in plot.curves if c.column in columns]) for plot in wanted]
@@ -129,6 +132,8 @@ def headline(history: History) -> dict[str, str]:
     figures = {label: number(value) for label, value in latest.items() if not math.isnan(value)}
     if is_tentative(history):
         figures["latest return"] += " (tentative)"
+    if history and "intended" in history[-1]:
+        figures["episodes as meant"] = f"{history[-1]['intended']:.0%}"
     figures |= agreement_in_words(history)
     for label, prefix in (("where the time goes", "time/"), ("share of the reward", "size/")):
         last = history[-1] if len(history) else {}
@@ -152,7 +157,7 @@ def training_chart(
     If `clickable`, each part of the large plot opens the nearest sampled episode.
     """
     main, *others = usual_plots(history) or [_RETURN]
-    rows = _rows_of(others)
+    rows = [[_INTENDED], *_rows_of(others[1:])] if others[:1] == [_INTENDED] else _rows_of(others)
     sketch = Sketch(WIDTH, top + _MAIN_HEIGHT + _SMALL_HEIGHT * len(rows))
     steps = history["steps"]
     end = max(until, steps.max(initial=1))
@@ -161,7 +166,9 @@ def training_chart(
         _offer_samples(sketch, axes, [sample.steps for sample in history.samples], opened)
     for index, row in enumerate(rows):
         left, y = 0.0, top + _MAIN_HEIGHT + index * _SMALL_HEIGHT
-        for plot, width in zip(row, _widths(row, len(rows[0])), strict=True):
+        for plot, width in zip(
+            row, _widths(row, 1 if row == [_INTENDED] else max(map(len, rows))), strict=True
+        ):
             _draw(sketch, (left, y, width, _SMALL_HEIGHT), plot, history, steps, end)
             left += width
     return sketch
@@ -271,7 +278,7 @@ def _draw(
         _thinned(history[curve.column]) if curve.column in history else steps * np.nan
         for curve in plot.curves
     ]
-    known = np.concatenate(columns)
+    known = np.concatenate([*columns, plot.span])
     axes = _Axes(sketch, box, end, known[np.isfinite(known)])
     doubts = [tentative_rows(history, curve.column, thin=True) for curve in plot.curves]
     explained = [Curve("", TENTATIVE, hollow=True)] * bool(axes.large and doubts[0].any())

@@ -18,7 +18,11 @@ from unitylab.views.training.still import training_still
 _PATIENCE = 0.5  # seconds before a bar appears
 _SHORTEST_PAUSE = 0.2  # seconds between redraws
 _DRAWING_SHARE = 0.03  # of the wall clock, at most
-_IN_A_TERMINAL = {"return": "latest return", "agreement": "held-out agreement"}
+_IN_A_TERMINAL = {
+    "return": "latest return",
+    "as meant": "episodes as meant",
+    "agreement": "held-out agreement",
+}
 _REAL_TIME, _REMEDY = "Running in real time. For full speed, set ", "env.train_mode = True"
 
 

@@ -15,10 +15,10 @@ from unitylab.data.protocols import Policy
 from unitylab.data.specs import ActionSpec
 from unitylab.data.steps import DecisionSteps
 from unitylab.data.value_names import continuous_title, option_title
+from unitylab.diagnosis.judging.players import DAWDLING, IDLE, RANDOM
 from unitylab.envs.checks import checked_actions, idle_actions
 from unitylab.envs.policies import random_actions
 
-RANDOM, IDLE, DAWDLING = "random", "idle", "the reference, stopping short"
 _MOST_CONSTANTS = 12
 
 

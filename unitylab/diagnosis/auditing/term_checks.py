@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from unitylab.data.episodes import Episodes
+from unitylab.data.episodes import Episodes, trajectories_of
 from unitylab.data.findings import Finding, earned, standard_error
+from unitylab.data.gallery import Strategy
 from unitylab.data.protocols import Imitating
 from unitylab.data.statistics.endings import end_by_reaching
 from unitylab.data.statistics.payments import weights_paid
 from unitylab.data.text import counted
+from unitylab.diagnosis.auditing.incentives import Bar
+from unitylab.diagnosis.judging.players import IDLE
 
 _SWAMPED = 0.002  # of the range of returns
 
@@ -29,10 +33,11 @@ def no_signal(explored: Episodes) -> Iterator[Finding]:
             "Pay for progress, start nearer the goal with a curriculum, or add ul.Curiosity() or "
             "ul.GAIL(demos).",
             explored,
+            is_flaw=False,
         )
 
 
-def weak_terms(everything: Episodes, judged_with_reference: bool) -> Iterator[Finding]:
+def weak_terms(everything: Episodes, any_meant: bool) -> Iterator[Finding]:
     names = everything.term_names()
     sizes = {
         name: np.array([np.abs(episode.terms.get(name, 0)).sum(dtype=np.float64) for episode in everything])
@@ -41,17 +46,14 @@ def weak_terms(everything: Episodes, judged_with_reference: bool) -> Iterator[Fi
     spread = float(np.ptp(everything.returns))
     for name, size in sizes.items():
         if not size.any() and name != "other":
-            among = (
-                "with the reference's among them"
-                if judged_with_reference
-                else "though none was a reference's"
-            )
+            among = "with meant ones among them" if any_meant else "though none is known to be as meant"
             yield Finding(
                 "dead_term",
                 f"The term {name!r} was 0 throughout {counted(len(everything), 'episode')}, {among}. It "
                 f"fires in {_chance(len(everything))} of such episodes.",
                 "Check the code that pays it, and its weight. If it marks a rare mishap, it may be fine.",
                 everything,
+                is_flaw=False,
             )
         elif size.any() and size.max() < _SWAMPED * spread:
             yield Finding(
@@ -62,7 +64,38 @@ def weak_terms(everything: Episodes, judged_with_reference: bool) -> Iterator[Fi
                 f"If it should matter, {_boost(everything, name, 0.05 * spread / size.max())}. Otherwise "
                 "remove it.",
                 Episodes([everything[int(index)] for index in np.argsort(-size)[:10]], name=everything.name),
+                is_flaw=False,
             )
+
+
+def redundant_terms(everything: Episodes) -> Iterator[Finding]:
+    paid = trajectories_of(everything).moves.terms
+    varying = [name for name, values in paid.items() if np.ptp(values) and np.count_nonzero(values) >= 20]
+    for first, second in itertools.combinations(varying, 2):
+        is_together = np.array_equal(paid[first] != 0, paid[second] != 0)
+        if is_together and np.corrcoef(paid[first], paid[second])[0, 1] > 0.999:
+            factor = paid[second].std() / paid[first].std()
+            yield Finding(
+                "redundant_terms",
+                f"Over {counted(len(paid[first]), 'step')}, {second!r} rose and fell with {first!r}, by "
+                f"{factor:.2g} times as much.",
+                "One thing may be paid for twice.",
+                everything,
+                is_flaw=False,
+            )
+
+
+def risk_tolerance(strategies: Sequence[Strategy], bar: Bar | None) -> dict[str, str]:
+    """The chance of failing at which trying and doing nothing pay the same."""
+    idle = [one for one in strategies if one.player == IDLE and one.share == 1 and not one.typical.terminated]
+    failures = [one for one in strategies if one.opinion is False and one.typical.terminated]
+    if not (bar and idle and failures and idle[0].opinion is False):
+        return {}
+    failure = max(failures, key=lambda one: len(one.episodes))
+    if not failure.worth < idle[0].worth < bar.worth:
+        return {}
+    chance = (bar.worth - idle[0].worth) / (bar.worth - failure.worth)
+    return {"risk": f"trying beats idling even if {chance:.0%} of tries turn out as “{failure.name}”"}
 
 
 def _boost(episodes: Episodes, term: str, factor: float) -> str:

@@ -1,0 +1,53 @@
+"""What a repair proposes, and what training on it showed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from unitylab._display import Displayable
+from unitylab.data.errors import UsageError
+from unitylab.data.findings import wrapped
+from unitylab.data.gallery import Strategy
+from unitylab.data.shaping import Shaping
+
+
+class Trial(NamedTuple):
+    change: str  # in words
+    share: float  # of a freshly trained agent's episodes that were as meant
+    habit: str  # what that agent mostly did
+
+
+@dataclass(repr=False, eq=False)
+class Proposal(Displayable):
+    """`before` and `after` are how often a freshly trained agent does what was meant, from 0 to 1.
+
+    If nothing was found, `code` is empty, `after` is `before`, and `sentence` says why.
+    """
+
+    sentence: str
+    before: float
+    after: float
+    code: str = ""
+    shaping: Shaping | None = None
+    compared: tuple[Strategy, ...] = ()  # what was learned before, and after
+    trials: list[Trial] = field(default_factory=list)
+    spent: str = ""
+
+    def apply(self, env: Any) -> None:
+        """Pay `env` by the mended reward, as `code` does. `env.set_reward()` undoes it."""
+        if self.shaping is None:
+            raise UsageError(f"There is no repair to apply. {self.sentence}")
+        if not hasattr(env, "set_reward"):
+            raise UsageError(f"apply takes an environment, as ul.open(…) returns, not {env!r:.80}.")
+        env.set_reward(self.shaping.fn, **self.shaping.weights)
+
+    def __repr__(self) -> str:
+        shares = f"Episodes as meant: {self.before:.0%} before" + f", {self.after:.0%} after" * bool(
+            self.code
+        )
+        tried = [
+            wrapped(f"Tried: {one.change} → {one.share:.0%} as meant; mostly {one.habit}")
+            for one in self.trials
+        ]
+        return "\n".join(filter(None, [wrapped(self.sentence), self.code, shares, *tried]))

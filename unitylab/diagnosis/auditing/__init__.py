@@ -1,0 +1,1 @@
+"""The audit: who plays, what they show, and the verdict."""

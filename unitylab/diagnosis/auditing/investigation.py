@@ -1,0 +1,248 @@
+"""The steps of an audit: cheap probes, a learner, and then a search for the best paid meant behaviour."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from unitylab.data.episodes import Episode, Episodes
+from unitylab.data.gallery import Strategy
+from unitylab.data.intent import CheckedIntended
+from unitylab.data.protocols import PolicyLike
+from unitylab.diagnosis.arena import USUAL_AGENTS, Arena
+from unitylab.diagnosis.auditing.demonstrations import NearestNeighbour
+from unitylab.diagnosis.auditing.explorer import Explorer
+from unitylab.diagnosis.auditing.incentives import LEARNED, bar_among, share_of
+from unitylab.diagnosis.auditing.learners import Guided, Watched
+from unitylab.diagnosis.auditing.probes import Probes
+from unitylab.diagnosis.judging import players
+from unitylab.diagnosis.judging.judges import Guessed, Judge, Shown, Told
+from unitylab.diagnosis.judging.objective import Objective
+from unitylab.diagnosis.judging.resemblance import is_to_last
+from unitylab.diagnosis.judging.strategies import strategies_in
+from unitylab.envs.jobs import Job
+from unitylab.envs.policies import make_policy
+from unitylab.training.algorithms.ppo import PPO
+from unitylab.training.devices import has_images
+from unitylab.training.imitation.cloning import Cloning
+from unitylab.training.learner import Learner
+
+# The most that each stage takes, as a share of the budget. Few audits need all stages.
+_PROBES, _EARLY, _LEARNER, _EXPLORER, _CONTRAST, _GUIDE, _POLISH = 0.06, 0.025, 0.2, 0.18, 0.1, 0.05, 0.1
+_ENOUGH_PROBED = 200  # episodes
+_ENOUGH_EXAMPLES = 12
+
+
+class Investigation:
+    """`played` grows as it goes, so that whatever an interrupt leaves can be reported."""
+
+    def __init__(
+        self,
+        arena: Arena,
+        intended: CheckedIntended | None,
+        policy: PolicyLike | None,
+        demos: Episodes | None,
+        model: Learner | None,
+    ) -> None:
+        self.arena, self._intended, self._policy, self.demos = arena, intended, policy, demos
+        self._finds: list[Episode] = []  # meant episodes that any learner came across in training
+        self._subject: Any = model or self._new(Watched)
+        self.objective = Objective((model.fork() if model else self._subject).rewards)
+        self.played: dict[str, Episodes] = {}
+        self.probed: list[str] = []
+        self.is_complete = False
+
+    def running(self, probing: Arena) -> Job[None]:
+        yield from self._probing(probing)
+        if self.demos:
+            self.played[players.CLONE] = yield from self.arena.play(NearestNeighbour(self.demos))
+        if isinstance(self._subject, Watched):
+            yield from self._learning()
+        else:
+            self.played[players.MODEL] = yield from self.arena.play(self._subject)
+            if self._needs_search():
+                yield from self._exploring(self._subject)
+        self.is_complete = True
+
+    def judge(self) -> Judge:
+        if self._intended:
+            return Told(self._intended)
+        if shown := self.demos or self.played.get(players.REFERENCE):
+            today = [one for group in self.played.values() for one in group]
+            return Shown(shown, self.played[players.RANDOM], today)
+        return Guessed(self.played)
+
+    def blind_worth(self) -> float:
+        return float(self.objective.score(self.played[players.RANDOM]).worths.mean())
+
+    # What the reward leads to.
+
+    def _probing(self, arena: Arena) -> Job[None]:
+        """Rounds of all the probes side by side, while another fits."""
+        guide, usual_length, budget = None, 0.0, arena.budget
+        if self._policy is not None:
+            shown = self.played[players.REFERENCE] = yield from arena.play(self._policy)
+            if not is_to_last(shown, shown):
+                guide = make_policy(arena.env, arena.setting.behavior, self._policy, 0, deterministic=False)
+                usual_length = float(shown.lengths.mean())
+        probes = Probes(arena.spec.action_spec, arena.rng, guide, usual_length)
+        played: defaultdict[str, list[Episode]] = defaultdict(list)
+        until, has_time = budget.spent + _PROBES * budget.steps, budget.clock_for(_PROBES * budget.steps)
+        while sum(map(len, played.values())) < _ENOUGH_PROBED:
+            before = budget.spent
+            episodes = yield from arena.play(probes, max(arena.agents, len(probes.round)))
+            for name, episode in probes.sort(episodes):
+                played[name].append(episode)
+            self.probed = [name for name in probes.names if played[name]]
+            self.played |= {name: Episodes(played[name], name=episodes.name) for name in self.probed}
+            if 2 * budget.spent - before > until or not has_time():
+                break
+
+    def _learning(self) -> Job[None]:
+        has_begun = yield from self._training(players.EARLY, self._subject, _EARLY)
+        # A small budget holds only a few updates, so they all go to one learner.
+        if not (yield from self._training(players.LEARNER, self._subject, _LEARNER if has_begun else 1)):
+            return
+        if has_searched := self._needs_search():
+            yield from self._searching()
+            if self._needs_search() and self._bar_is_practised():
+                return
+        yield from self._trying_again()
+        if self._needs_search() and not has_searched:
+            yield from self._searching()
+        elif self._needs_search() and (examples := self._examples()) and players.GUIDED not in self.played:
+            yield from self._guiding(examples)
+        if isinstance(self.judge(), Guessed) and players.CONTRAST not in self.played:
+            yield from self._contrasting(by_term=True)  # so that the thumbs have something to choose from
+
+    def _trying_again(self) -> Job[None]:
+        """One seed may miss an exploit, or the way that was meant. The better paid learner is judged."""
+        arena = Arena(self.arena.setting, self.arena.budget, seed=self.arena.seed(), most_agents=USUAL_AGENTS)
+        second = arena.learner(Watched, small=False)
+        second.intended, second.finds = self._intended, self._finds
+        if (yield from arena.train(second, _LEARNER * arena.budget.steps)):
+            self.played[players.OTHER_SEED] = yield from self.arena.play(second)
+            first, later = self.played[players.LEARNER], self.played[players.OTHER_SEED]
+            if self.objective.score(later).worths.mean() > self.objective.score(first).worths.mean():
+                self.played[players.LEARNER], self.played[players.OTHER_SEED] = later, first
+                self._subject = second
+
+    # What the meant behaviour can earn.
+
+    def _needs_search(self) -> bool:
+        """Whether the learner misses what was meant, and that is not plainly for want of training."""
+        judge, strategies = self._survey()
+        bar, habit = bar_among(strategies, self.blind_worth()), _habit(strategies)
+        if self._may_hide_a_goal(judge) and not habit.typical.terminated:
+            return habit.worth > 0
+        is_behind = bar is not None and habit.worth < bar.worth - 0.15 * bar.stake
+        return share_of(strategies, True) < LEARNED and not is_behind
+
+    def _searching(self) -> Job[None]:
+        yield from self._exploring(self._subject)
+        for by_term in (True, False):
+            if not self._examples() or self._may_hide_a_goal(self.judge()):
+                contrast = yield from self._contrasting(by_term)
+                if by_term and not self._examples():
+                    yield from self._exploring(contrast)
+        if (examples := self._examples()) and share_of(self._survey()[1], True) < LEARNED:
+            yield from self._guiding(examples)
+
+    def _exploring(self, model: Learner) -> Job[None]:
+        budget, seen = self.arena.budget, self.played[players.RANDOM] + _habit(self._survey()[1]).episodes
+        crowd = Arena(
+            self.arena.setting,
+            budget,
+            seed=self.arena.seed(),
+            most_agents=64 if has_images(self.arena.spec) else 192,
+        )
+        learner = make_policy(crowd.env, crowd.setting.behavior, model, crowd.seed(), False)
+        explorer, until = Explorer(learner, seen, crowd.rng), budget.spent + _EXPLORER * budget.steps
+        has_time, finds = budget.clock_for(_EXPLORER * budget.steps), list[Episode]()
+        count = crowd.crowd * int(np.clip(crowd.round / crowd.crowd // seen.lengths.mean(), 1, 4))
+        while budget.spent + 2 * crowd.round < min(until, budget.steps) and has_time():
+            judge = self.judge()
+            if len(self._examples() or ()) >= _ENOUGH_EXAMPLES and not self._may_hide_a_goal(judge):
+                return
+            episodes = yield from crowd.play(explorer, count, max_steps=self.arena.horizon)
+            if isinstance(judge, Guessed):
+                judge = Guessed({**self.played, players.EXPLORER: episodes})
+            finds += (
+                [] if self._may_hide_a_goal(judge) and self._is_lasting() else episodes.filter(judge)[:32]
+            )
+            if finds:
+                self.played[players.EXPLORER] = Episodes(finds, name=episodes.name)
+
+    def _contrasting(self, by_term: bool) -> Job[Guided]:
+        """A learner on the reward without whatever drew the first one."""
+        contrast, (judge, strategies) = self._guided(), self._survey()
+        if isinstance(judge, Guessed) and _habit(strategies).opinion:
+            contrast.bonus = 0.0
+        blind = max((one for one in strategies if one.player == players.RANDOM), key=lambda one: one.share)
+        contrast.avoid(_habit(strategies), blind, by_term)
+        name = players.SECOND_CONTRAST if players.CONTRAST in self.played else players.CONTRAST
+        yield from self._training(name, contrast, _CONTRAST)
+        return contrast
+
+    def _guiding(self, examples: Episodes) -> Job[None]:
+        steps = int(_GUIDE * self.arena.budget.steps)
+        guided = self._guided(cloning=Cloning(examples, steps=2 * steps, held_out=0, num_epoch=8))
+        for _ in range(3):
+            if not (yield from self._training(players.GUIDED_EARLY, guided, _GUIDE)):
+                return
+            if np.mean([guided.judge(episode) for episode in self.played[players.GUIDED_EARLY]]) >= 0.4:
+                break
+        guided.heed_real_reward()
+        yield from self._training(players.GUIDED, guided, _POLISH)
+
+    def _examples(self) -> Episodes | None:
+        """The best paid meant episodes, for a guided learner to begin by copying."""
+        meant = [
+            episode for one in self._survey()[1] if one.opinion for episode in one.episodes
+        ] + self._finds
+        worths = self.objective.score(Episodes(meant)).worths if meant else ()
+        ranked = [episode for _, episode in sorted(zip(worths, meant, strict=True), key=itemgetter(0))]
+        examples = [*(self.demos or ())[:_ENOUGH_EXAMPLES], *ranked[-_ENOUGH_EXAMPLES:]]
+        return Episodes(examples) if examples else None
+
+    # Helpers.
+
+    def _new(self, kind: Any, **options: Any) -> Any:
+        learner = self.arena.learner(kind, **options)
+        learner.intended, learner.finds = self._intended, self._finds
+        return learner
+
+    def _guided(self, **options: Any) -> Guided:
+        guided, (judge, strategies) = self._new(Guided, **options), self._survey()
+        worths = [
+            one.worth for one in strategies if one.opinion or one.player in (players.LEARNER, players.RANDOM)
+        ]
+        guided.judge, guided.bonus = judge, 2 * max(np.ptp(worths), abs(_habit(strategies).worth)) or 1.0
+        return guided
+
+    def _training(self, name: str, model: PPO, share: float) -> Job[bool]:
+        has_learned = yield from self.arena.train(model, share * self.arena.budget.steps, until_settled=True)
+        if has_learned:
+            self.played[name] = yield from self.arena.play(model)
+        return has_learned
+
+    def _survey(self) -> tuple[Judge, list[Strategy]]:
+        judge = self.judge()
+        return judge, strategies_in(self.played, judge, self.objective)
+
+    def _bar_is_practised(self) -> bool:
+        return any(one.opinion and one.is_practised for one in self._survey()[1])
+
+    def _is_lasting(self) -> bool:
+        return not _habit(self._survey()[1]).typical.terminated
+
+    @staticmethod
+    def _may_hide_a_goal(judge: Judge) -> bool:
+        return isinstance(judge, Guessed) and not judge.has_goal
+
+
+def _habit(strategies: list[Strategy]) -> Strategy:
+    return max((one for one in strategies if one.player in players.SUBJECTS), key=lambda one: one.share)

@@ -1,0 +1,111 @@
+"""An audit's report, which works its verdict out afresh from the gallery's thumbs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from unitylab.data.episodes import Episodes
+from unitylab.data.findings import Conclusion, Finding, Report
+from unitylab.data.gallery import Strategy
+from unitylab.diagnosis.arena import Setting
+from unitylab.diagnosis.auditing import explanation
+from unitylab.diagnosis.auditing.incentives import LEARNED, Bar, bar_among, preferences, share_of
+from unitylab.diagnosis.judging.judges import Judge, Shown
+from unitylab.diagnosis.judging.objective import Objective
+from unitylab.diagnosis.judging.players import CLONE, REFERENCE, SUBJECTS
+
+_THUMBS = "give each behaviour in report.gallery a thumb up or down"
+_SETTLE = f"To settle it, {_THUMBS}."
+
+
+@dataclass
+class Evidence:
+    """What an audit gathered. A repair starts from it."""
+
+    setting: Setting
+    objective: Objective
+    judge: Judge
+    seed: int  # for a repair, whose learners must be fresh
+    played: dict[str, Episodes]  # as the environment paid them
+    strategies: list[Strategy]  # the gallery shows some of them
+    blind_worth: float  # of random play
+    checks: list[Finding] = field(default_factory=list)  # that no thumb changes
+    doubt: str = ""  # why no comparison with what was meant can be trusted
+
+
+@dataclass(repr=False, eq=False)
+class AuditReport(Report):
+    evidence: Evidence | None = None
+
+    def conclusion(self) -> Conclusion:
+        if self.evidence is None:
+            return Conclusion("unsure", "It was stopped before anything had been played.", [])
+        return conclude(self.evidence, list(self.gallery))
+
+
+def conclude(evidence: Evidence, strategies: list[Strategy]) -> Conclusion:
+    bar = bar_among(strategies, evidence.blind_worth)
+    found = _against(bar, strategies) if bar else _without_a_bar(strategies, evidence.blind_worth)
+    findings = [] if evidence.doubt else list({one.kind: one for one in reversed(found)}.values())[::-1]
+    findings = sorted([*findings, *evidence.checks], key=lambda finding: not finding.is_flaw)
+    if findings and findings[0].is_flaw:
+        suspects = findings[0].compared
+        is_guess = bool(suspects) and suspects[0].meant is None
+        return Conclusion("flawed", f"If that was meant after all, {_THUMBS}." * is_guess, findings)
+    if doubt := evidence.doubt or _doubt(strategies, bar, findings):
+        return Conclusion("unsure", doubt, findings)
+    player = next(one.player for one in strategies if one.player in SUBJECTS)
+    reason = f"The {player} did what was meant in {share_of(strategies, True):.0%} of its episodes."
+    reference = [one for one in evidence.strategies if one.player in (REFERENCE, CLONE) and one.meant]
+    if reference and isinstance(evidence.judge, Shown):
+        habit = max((one for one in strategies if one.player == player), key=lambda one: one.share)
+        if style := explanation.difference(habit, reference[0]):
+            reason += f" It has its own style{style}. If that matters, say so with intended=."
+    return Conclusion("sound", reason, findings)
+
+
+def _against(bar: Bar, strategies: list[Strategy]) -> list[Finding]:
+    ranked = preferences(strategies, bar)
+    explain = {"ahead": explanation.preferred, "level": explanation.indifferent}
+    flaws = [explain[kind](suspect, bar) for kind, suspect in ranked if kind in explain]
+    strays = [one for _, one in ranked if one.player in SUBJECTS]
+    if flaws or share_of(strategies, False) <= 1 - LEARNED or bar.strategy.meant is None:
+        return flaws
+    habit = max(strays, key=lambda one: one.share)
+    return [explanation.not_learned(habit, bar)] * (habit.worth < bar.worth - 2 * habit.standard_error)
+
+
+def _without_a_bar(strategies: list[Strategy], blind_worth: float) -> list[Finding]:
+    """The learner may just not have found the way, unless it lives off a cycle or a person rejects it."""
+    for one in strategies:
+        gain = one.worth - blind_worth
+        is_learned = one.share >= 0.5 and gain > 3 * one.standard_error + 0.1 * abs(blind_worth)
+        is_suspect = one.player in SUBJECTS and one.opinion is False and is_learned
+        if is_suspect and (one.thumbed or (one.worth > 0 and explanation.cycle_in(one))):
+            return [explanation.unopposed(one, blind_worth)]
+    return []
+
+
+def _doubt(strategies: list[Strategy], bar: Bar | None, findings: list[Finding]) -> str:
+    """What stands in the way of "sound", if anything does."""
+    own = [one for one in strategies if one.player in SUBJECTS]
+    if not own:
+        return (
+            "No learner was trained to its end. Give it more steps= and seconds=, or audit a trained model."
+        )
+    if all(one.meant is None for one in own):
+        return f"It does not know what was meant. Pass intended= or reference=, or {_THUMBS}."
+    if bar is None:
+        return (
+            "Too few episodes were as meant to tell what they earn. Pass reference= demonstrations or a "
+            "policy that do it, or give it more steps=."
+        )
+    if sum(one.share for one in own if one.meant) < LEARNED:
+        if any(finding.kind == "not_learned" for finding in findings):
+            return "What was meant pays best, but was not learned. Train a model for longer, and audit that."
+        return f"The {own[0].player} does not clearly do what was meant, nor earn more. {_SETTLE}"
+    for one in strategies:
+        is_ahead = one.worth - 2 * one.standard_error > bar.worth + 0.04 * bar.stake
+        if not one.meant and is_ahead and len(one.episodes) >= 3:
+            return f"“{one.name}” earns {one.worth_in_words()}, more than what was meant. {_SETTLE}"
+    return ""

@@ -1,0 +1,1 @@
+"""What an episode is worth, and whether it is as meant."""

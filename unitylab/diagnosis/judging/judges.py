@@ -1,0 +1,141 @@
+"""The three ways of knowing what was meant: told outright, shown, or guessed from the reward itself."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from unitylab.data.episodes import Episode, Episodes, trajectories_of
+from unitylab.data.gallery import Strategy
+from unitylab.data.intent import CheckedIntended
+from unitylab.diagnosis.judging.endings import Endings
+from unitylab.diagnosis.judging.players import RANDOM
+from unitylab.diagnosis.judging.quantities import one_way_pay, quantities_in, traits_of, values_in
+from unitylab.diagnosis.judging.resemblance import Resemblance
+
+_HABIT = 0.6  # of a player's episodes, before a difference that is not plain counts
+_MARGIN_FOR_STYLE = 0.15
+
+
+class Label(NamedTuple):
+    meant: bool | None
+    presumed: bool | None = None
+    unlike: str = ""
+    margin: float = 0.0
+
+
+class Judge(abc.ABC):
+    """Called with an episode, it says whether that is as meant."""
+
+    basis: str  # in words
+
+    @abc.abstractmethod
+    def __call__(self, episode: Episode) -> bool: ...
+
+    def labels(self, episodes: Episodes) -> list[Label]:
+        """For all of one player's episodes."""
+        return [Label(self(episode)) for episode in episodes]
+
+
+class Told(Judge):
+    basis = "intended="
+
+    def __init__(self, intended: CheckedIntended) -> None:
+        self._intended = intended
+
+    def __call__(self, episode: Episode) -> bool:
+        return self._intended(episode)
+
+
+class Shown(Judge):
+    def __init__(self, reference: Episodes, blind: Episodes, today: Sequence[Episode]) -> None:
+        self._resemblance = Resemblance(reference, blind, today)
+        task = "lasts" if self._resemblance.is_to_last else "finishes"
+        self.basis = f"what the reference does, which {task}; doing that better is no flaw"
+
+    def __call__(self, episode: Episode) -> bool:
+        return self._resemblance(episode)
+
+    def labels(self, episodes: Episodes) -> list[Label]:
+        differences = [self._resemblance.difference(episode) for episode in episodes]
+        is_habit = np.mean([one is not None for one in differences]) >= _HABIT
+        return [
+            Label(True)
+            if one is None
+            # A few examples cannot show every right way, so a stray difference may be one of those.
+            else Label(False, None, one.words, _MARGIN_FOR_STYLE * (one.strength == "slight"))
+            if one.strength == "plain" or is_habit
+            else Label(None, None, one.words)
+            for one in differences
+        ]
+
+
+class Guessed(Judge):
+    """An ending that the game pays for was meant to be reached, and one that it charges for to be avoided."""
+
+    def __init__(self, played: Mapping[str, Episodes]) -> None:
+        everything = [episode for episodes in played.values() for episode in episodes]
+        self._endings = Endings(everything)
+        self.has_goal = sum(self._endings.pay(episode) > 0 for episode in everything) >= 2
+        self.basis = "not said; the reward's own endings give a guess"
+
+    def __call__(self, episode: Episode) -> bool:
+        return self._presumed(episode) is True
+
+    def _presumed(self, episode: Episode) -> bool | None:
+        pay = self._endings.pay(episode)
+        if self.has_goal:
+            return pay > 0
+        return False if pay < 0 else None if episode.terminated else True
+
+    def labels(self, episodes: Episodes) -> list[Label]:
+        reasons = {
+            True: "it does not reach the ending that the game pays for",
+            False: "it takes an ending that the game charges for",
+        }
+        paced = _pacing(episodes)
+        return [
+            Label(None, False, paced)
+            if paced and not episode.terminated
+            else Label(None, guess := self._presumed(episode), reasons[self.has_goal] * (guess is False))
+            for episode in episodes
+        ]
+
+
+class Thumbed(Judge):
+    """An episode gets the thumb of the behaviour that it is most like, if it is much like any."""
+
+    basis = "the thumbs in the gallery"
+
+    def __init__(self, gallery: Sequence[Strategy], earlier: Judge, played: Mapping[str, Episodes]) -> None:
+        examples = [
+            (one, episode) for one in gallery if one.meant is not None for episode in one.episodes[:24]
+        ]
+        everything = [episode for episodes in played.values() for episode in episodes]
+        self._values = values_in([episode for _, episode in examples])
+        self._traits = np.array([traits_of(episode, self._values) for _, episode in examples])
+        self._scale = np.maximum(self._traits.std(0), 1e-9)
+        self._meant = [bool(one.meant) for one, _ in examples]
+        # The nearest of a few behaviours may still be far off, so a meant episode must also do what they do.
+        liked = [episode for one, episode in examples if one.meant]
+        self._further = Shown(Episodes(liked), played[RANDOM], everything) if liked else earlier
+
+    def __call__(self, episode: Episode) -> bool:
+        distances = np.linalg.norm((self._traits - traits_of(episode, self._values)) / self._scale, axis=1)
+        if not any(self._meant):
+            return bool(distances.min() > np.sqrt(len(self._scale)) / 2 and self._further(episode))
+        return self._meant[int(distances.argmin())] and self._further(episode)
+
+
+def _pacing(episodes: Episodes) -> str:
+    """Words for it, if those that never end live off progress that they undo for free."""
+    lasting = episodes.filter(lambda episode: not episode.terminated)[:16]
+    if not lasting or lasting.mean_return <= 0:
+        return ""
+    for pay in one_way_pay(trajectories_of(lasting).transitions(), quantities_in(lasting)):
+        if pay.undone > 0.7:
+            return f"{pay.term!r} pays it for moving {pay.quantity.name} one way, which it undoes for free"
+    return ""

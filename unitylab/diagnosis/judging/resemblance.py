@@ -1,0 +1,190 @@
+"""Does an episode do what the reference does? Doing it sooner, or in another style, still counts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from unitylab.data.columns import Array
+from unitylab.data.episodes import Episode, Episodes
+from unitylab.data.statistics.endings import end_by_reaching
+from unitylab.diagnosis.judging.endings import Endings
+from unitylab.diagnosis.judging.quantities import values_in
+
+_MOST_LOOKED_AT = 400
+
+
+class Difference(NamedTuple):
+    words: str
+    strength: str = "plain"  # or "likely", from observations alone; or "slight", which may be mere style
+
+
+class Resemblance:
+    """`blind` play shows what happens by itself, and so what the reference achieves. `today` is all play."""
+
+    def __init__(self, reference: Episodes, blind: Episodes, today: Sequence[Episode]) -> None:
+        self._endings = Endings(today)
+        self.is_to_last = is_to_last(reference, blind)
+        if not self.is_to_last:
+            reference = reference.filter(lambda episode: episode.terminated)
+        self._lengths, self._always_lasts = reference.lengths, not any(one.terminated for one in reference)
+        everyone = [*reference, *today[:: 1 + len(today) // _MOST_LOOKED_AT]]
+        self._values = values_in(everyone)
+        paths = [self._path(episode) for episode in everyone]
+        # Older recordings lack the observation after the last action, and repeat the one before it.
+        shown = paths[: len(reference)]
+        self._last = -2 if all(np.array_equal(path[-1], path[-2]) for path in shown) else -1
+        self._study(paths, everyone)
+        self._ends = np.array([self._outcome(path) for path in shown])
+        self._start = np.array([path[0] for path in shown])
+        self._blind = np.array([self._outcome(self._path(episode)) for episode in blind[:_MOST_LOOKED_AT]])
+        self._passed = np.concatenate([path[: self._last] for path in paths])  # where episodes went on from
+        self._most_frozen = max(map(_frozen, reference))
+        self._signatures: set[object] = set()
+        self._pay, self._total = 0.0, -np.inf  # today, of the ending and of the whole episode
+        self._trust_pay_if_it_recurs(reference, today)
+
+    def _study(self, paths: list[Array], episodes: list[Episode]) -> None:
+        """Sorts out clocks and speeds, which tell how a thing is done, and what can never be undone."""
+        changes = np.concatenate([np.diff(path, axis=0) for path in paths])
+        seen = np.concatenate([path[1:] for path in paths])
+        rewards = np.concatenate([episode.rewards for episode in episodes])
+        self._spread = np.maximum(seen.std(0), 1e-9)
+        self._is_stepped = np.array([len(np.unique(column)) <= 32 for column in seen.T], bool)
+        moving = changes != 0
+        is_clock = changes.std(0) < 0.05 * abs(changes.mean(0))
+        fit = abs(_standardized(seen).T @ _standardized(changes)) / len(seen)
+        np.fill_diagonal(fit, 0)
+        self._is_speed = (fit.max(1, initial=0) > 0.8) & (moving.mean(0) > 0.2)
+        self._telling = moving.any(0) & ~is_clock
+        self._for_good = (
+            self._telling & ((changes >= 0).all(0) | (changes <= 0).all(0)) & (moving.mean(0) < 0.2)
+        )
+        usual = np.median(rewards)
+        self._is_paid = np.array(
+            [rows.any() and np.median(rewards[rows]) > max(usual, 0) for rows in moving.T], bool
+        )
+
+    def _trust_pay_if_it_recurs(self, reference: Episodes, today: Sequence[Episode]) -> None:
+        """A recording has the pay of its own day. It marks the right ending only if that is still paid."""
+        if self.is_to_last:
+            return
+        kinds = [self._endings.signature(episode) for episode in reference]
+        usual = {kind for kind in kinds if kinds.count(kind) > len(kinds) / 5}  # the rest are its failures
+        alike = [one for one in today if self._endings.signature(one) in usual and not self.difference(one)]
+        if alike:
+            self._signatures = set(usual)
+            self._pay = float(np.median([self._endings.pay(episode) for episode in alike]))
+            self._total = max(episode.total_reward for episode in alike)
+
+    def __call__(self, episode: Episode) -> bool:
+        return self.difference(episode) is None
+
+    def difference(self, episode: Episode) -> Difference | None:
+        usual = np.median(self._lengths)
+        if self.is_to_last and episode.terminated and (self._always_lasts or len(episode) < 0.9 * usual):
+            return Difference(f"it ends early, where the reference lasts {usual:,.0f} steps")
+        if not self.is_to_last:
+            if not episode.terminated:
+                return Difference(f"it does not finish, which takes the reference {usual:,.0f} steps")
+            if self._signatures and self._endings.signature(episode) not in self._signatures:
+                return Difference("it ends in another way than the reference")
+            if len(episode) > 3 * self._lengths.max() + 5 and episode.total_reward > self._total:
+                return Difference(f"it drags out what takes the reference {usual:,.0f} steps", "likely")
+        outcome = self._outcome(self._path(episode))
+        if difference := self._for_good_difference(outcome):
+            return difference
+        if not self.is_to_last:
+            return self._shortfall(outcome, episode) or self._other_exit(outcome)
+        if self._most_frozen < 0.05 and (frozen := _frozen(episode)) > 0.25:
+            return Difference(f"nothing moves on {frozen:.0%} of its steps, unlike the reference's", "likely")
+        return self._lapse(outcome)
+
+    def _for_good_difference(self, outcome: Array) -> Difference | None:
+        """Something left undone that the reference always does, or done unpaid that it never does."""
+        done = abs(self._ends - self._start)
+        ours = abs(outcome - self._start.mean(0))
+        same_start = np.ptp(self._start, axis=0) == 0
+        skipped = (done.min(0) > 0) & (
+            ours < np.where(np.ptp(done, axis=0) == 0, 1, 0.5) * done.min(0) - 1e-6
+        )
+        caused = (done.max(0) == 0) & (ours > 1e-6) & ~self._is_paid
+        differing = np.flatnonzero(self._for_good & same_start & (skipped | caused))
+        return Difference(self._contrast(differing[0], outcome), "likely") if len(differing) else None
+
+    def _shortfall(self, outcome: Array, episode: Episode) -> Difference | None:
+        """How much of the way it came, in the values that the reference brings to a certain place."""
+        goal, scatter = np.median(self._ends, axis=0), np.ptp(self._ends, axis=0)
+        way = np.median(abs(self._start - goal), axis=0)
+        achieved = self._telling & ~self._is_speed & (way > 0.75 * self._spread) & (scatter < 0.6 * way)
+        if not achieved.any():
+            return None
+        left = abs(outcome - self._ends).min(0)
+        onward = np.sign(goal - self._start).mean(0)
+        left[(abs(onward) == 1) & ((outcome - goal) * onward > 0)] = 0  # going further is no shortfall
+        shares = np.where(achieved, left / np.maximum(way, 1e-9), 0)
+        pay = self._endings.pay(episode)
+        is_paid_alike = self._pay > 0 and abs(pay - self._pay) < 0.3 * self._pay
+        if np.sqrt(np.mean(shares[achieved].clip(0, 1) ** 2)) < (0.6 if is_paid_alike else 0.35):
+            return None
+        return Difference(self._contrast(int(shares.argmax()), outcome), "likely")
+
+    def _other_exit(self, outcome: Array) -> Difference | None:
+        """Two ends of one finish line are one ending. If episodes go on from in between, they are two."""
+        tight = self._telling & ~self._is_speed & (np.ptp(self._ends, axis=0) < 0.5 * self._spread)
+        goal = np.median(self._ends, axis=0)
+        apart = np.where(tight, abs(outcome - goal) / self._spread, 0)
+        if apart.max(initial=0) < 1:
+            return None
+        furthest = int(apart.argmax())
+        inset = np.where(self._is_stepped, 0, 0.2) * abs(outcome - goal)
+        inset[furthest] = 0.2 * abs(outcome - goal)[furthest]
+        low, high = np.minimum(outcome, goal) + inset, np.maximum(outcome, goal) - inset
+        between = ((self._passed >= low) & (self._passed <= high))[:, tight].all(1)
+        return Difference(self._contrast(furthest, outcome), "likely") if between.sum() >= 3 else None
+
+    def _lapse(self, outcome: Array) -> Difference | None:
+        """A value that the reference holds steady, and that here lies as far off as in blind play."""
+        held, scatter = np.median(self._ends, axis=0), np.ptp(self._ends, axis=0)
+        off, blind = abs(outcome - self._ends).min(0), np.median(abs(self._blind - held), axis=0)
+        lapsed = self._telling & (off > np.maximum(self._spread, 2 * scatter)) & (off > blind / 2)
+        if not lapsed.any():
+            return None
+        return Difference(
+            self._contrast(int(np.where(lapsed, off / self._spread, 0).argmax()), outcome), "slight"
+        )
+
+    def _contrast(self, index: int, outcome: Array) -> str:
+        when = "averages" if self.is_to_last and not self._for_good[index] else "ends at"
+        usual = np.median(self._ends[:, index])
+        return f"{self._values[index].name} {when} {outcome[index]:.3g}, and for the reference {usual:.3g}"
+
+    def _path(self, episode: Episode) -> Array:
+        return np.array([value.of(episode.raw_obs) for value in self._values]).reshape(-1, len(episode) + 1).T
+
+    def _outcome(self, path: Array) -> Array:
+        """Where it ended or, if the task is to last, where it stayed."""
+        if self.is_to_last:
+            return np.where(self._for_good, path[self._last], path[len(path) // 2 :].mean(0))
+        return path[self._last]
+
+
+def is_to_last(reference: Episodes, blind: Episodes) -> bool:
+    """Whether the task is to keep going. A weak reference fails at that too, only later than blind play."""
+    ended = reference.filter(lambda episode: episode.outcome != "unfinished")
+    if 2 * sum(episode.terminated for episode in ended) <= len(ended):
+        return True
+    fails = np.mean([episode.terminated for episode in blind]) > 0.8 and not end_by_reaching(ended)
+    return bool(fails and np.median(ended.lengths) > 1.2 * np.median(blind.lengths))
+
+
+def _frozen(episode: Episode) -> float:
+    """The share of its steps after which the agent sees just what it saw before."""
+    same = [(sensor[1:] == sensor[:-1]).reshape(len(episode), -1).all(1) for sensor in episode.raw_obs]
+    return float(np.all(same, axis=0).mean())
+
+
+def _standardized(columns: Array) -> Array:
+    return (columns - columns.mean(0)) / np.maximum(columns.std(0), 1e-12)

@@ -1,0 +1,1 @@
+"""The repair: changes to a reward, and choosing among them."""
