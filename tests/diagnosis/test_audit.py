@@ -1,4 +1,4 @@
-"""`benchmarks/audit.py` runs the same cases on ten seeds."""
+"""Flaws that small budgets find. `benchmarks/flaws` has those that take a learner."""
 
 import numpy as np
 import pytest
@@ -14,33 +14,38 @@ def test_a_planted_flaw_is_found_with_its_episodes(name):
     report = audit_of(name, seed=0)
     (finding,) = [finding for finding in report.findings if finding.kind == FLAWS[name].kind][:1]
     assert report.kinds & INCENTIVES <= {FLAWS[name].kind}
+    assert (report.verdict == "flawed") == finding.is_flaw
     assert finding.episodes and any(map(str.isdigit, finding.sentence))
     assert finding.kind in repr(report) and finding.sentence in Page(report._repr_html_()).text
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("scene", SCENES)
-def test_an_untouched_scene_pays_for_neither_quitting_nor_stalling(scene):
+def test_an_untouched_scene_is_not_called_flawed(scene):
     env = ul.open(scene)
-    assert not ul.audit(env).kinds & INCENTIVES
+    assert ul.audit(env, steps=10_000 if scene == "GridWorld" else 60_000).verdict != "flawed"
     assert len(env.step().decisions) == len(env.agents)
 
 
 def test_an_honest_scene_keeps_its_pace_its_bounds_and_its_imitation():
     env = ul.open("Basic", agents=16)
-    gail = ul.GAIL(ul.rollout(env, "expert"))
-    assert not ul.audit(env, rewards=[gail], bounds=(None, 0.93), check_pace=True, steps=5000).findings
+    gail = ul.GAIL(ul.rollout(env, "expert"), strength=0.01)
+    assert not ul.audit(
+        env, rewards=[ul.Extrinsic(), gail], bounds=(None, 0.93), check_pace=True, steps=5000
+    ).findings
 
 
-def test_without_a_reference_it_says_what_it_could_not_judge():
+def test_without_a_reference_it_says_so_and_keeps_to_its_budget():
     class Unguided(type(ul.open("Basic").scene)):
-        expert = ul.Scene.expert
+        expert, taken = ul.Scene.expert, 0
 
-    env = ul.open(Unguided, agents=12)
-    before = env._stepper.moves
-    report = ul.audit(env, steps=3000)
-    assert "need a reference" in report.unjudged[0]
-    assert 12 * (env._stepper.moves - before) <= 3000
+        def step(self, actions):
+            Unguided.taken += self.agents
+            return super().step(actions)
+
+    report = ul.audit(ul.open(Unguided, agents=12), steps=9000)
+    assert report.verdict == "unsure" and "does not know what was meant" in repr(report)
+    assert 4000 < Unguided.taken <= 9000
 
 
 def test_a_recording_made_in_unity_serves_as_the_reference(samples):

@@ -1,7 +1,6 @@
 """The audit compares like with like, and its advice can be followed as it stands."""
 
 import re
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -57,11 +56,11 @@ def test_the_weight_advised_for_a_swamped_term_mends_it():
 
 
 def test_what_was_never_seen_is_not_called_impossible():
-    (finding,) = ul.audit(ul.open(Tightrope, agents=500), steps=5000).findings
-    assert "under 0.3% (95% confidence)" in finding.sentence
+    (finding,) = ul.audit(ul.open(Tightrope), steps=5000).findings
+    assert f"under {300 / len(finding.episodes):.2g}% (95% confidence)" in finding.sentence
 
 
 def test_imitation_without_a_sign_has_no_bias():
     env = ul.open(Tightrope, agents=12)
-    signal = SimpleNamespace(demos=ul.rollout(env, "expert", episodes=2), sign=None, strength=1.0)
+    signal = ul.GAIL(ul.rollout(env, "expert", episodes=2))
     assert "imitation_bias" not in ul.audit(env, rewards=[signal], steps=1000).kinds

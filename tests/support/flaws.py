@@ -84,7 +84,9 @@ FLAWS = {
     "paid to linger": Flaw(
         "imitation_bias",
         "Basic",
-        options=lambda env: {"rewards": [ul.GAIL(ul.rollout(env, "expert"), sign="positive")]},
+        options=lambda env: {
+            "rewards": [ul.Extrinsic(), ul.GAIL(ul.rollout(env, "expert"), sign="positive", strength=1e-3)]
+        },
     ),
     "the wall clock": Flaw("pace_dependent", Clocked, options=lambda env: {"check_pace": True}),
 }

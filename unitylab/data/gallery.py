@@ -29,6 +29,7 @@ class Strategy(Summarised):
     worths: Array  # each episode's, to a learner: its discounted return
     terms: dict[str, float]  # they sum to `worth`
     beyond: float  # the part of `worth` that is expected after the episodes were cut off
+    is_under_way: bool  # whether they were cut off while going somewhere, so that `beyond` is in doubt
     payments: dict[str, Array]  # by term, at each step of the `typical` episode
     meant: bool | None = None
     presumed: bool | None = None  # the audit's guess from the reward itself, while `meant` is None
@@ -58,6 +59,11 @@ class Strategy(Summarised):
     @property
     def typical(self) -> Episode:
         return self.episodes[middle_of(self.worths)]
+
+    @property
+    def plain_sum(self) -> float:
+        """Of the typical episode's payments, undiscounted."""
+        return float(sum(paid.sum() for paid in self.payments.values()))
 
     @property
     def opinion(self) -> bool | None:

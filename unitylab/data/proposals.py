@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -29,23 +31,25 @@ class Proposal(Displayable):
     before: float
     after: float
     code: str = ""
-    shaping: Shaping | None = None
+    reward: Callable[[], Shaping] | None = None  # makes it anew, since a cap has a memory
     compared: tuple[Strategy, ...] = ()  # what was learned before, and after
     trials: list[Trial] = field(default_factory=list)
     spent: str = ""
 
     def apply(self, env: Any) -> None:
-        """Pay `env` by the mended reward, as `code` does. `env.set_reward()` undoes it."""
-        if self.shaping is None:
+        """Pay `env` by the audited reward with this change, in place of whatever it pays now."""
+        if self.reward is None:
             raise UsageError(f"There is no repair to apply. {self.sentence}")
         if not hasattr(env, "set_reward"):
             raise UsageError(f"apply takes an environment, as ul.open(…) returns, not {env!r:.80}.")
-        env.set_reward(self.shaping.fn, **self.shaping.weights)
+        shaping = self.reward()
+        env.set_reward(shaping.fn, **shaping.weights)
 
     def __repr__(self) -> str:
         shares = f"Episodes as meant: {self.before:.0%} before" + f", {self.after:.0%} after" * bool(
             self.code
         )
+        shares *= not math.isnan(self.before)
         tried = [
             wrapped(f"Tried: {one.change} → {one.share:.0%} as meant; mostly {one.habit}")
             for one in self.trials

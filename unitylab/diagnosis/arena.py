@@ -71,6 +71,7 @@ class Arena:
         self.agents = max(1, len(self._stepper.trackers[setting.behavior].agents()))
         self.crowd = max(self.agents, FEWEST_EPISODES)  # the episodes of one round
         self.horizon = max(10, min(LONGEST_EPISODE, budget.steps // (12 * self.crowd)))
+        self.cut_at = self.horizon * (self.horizon < (setting.env.step_limit_of(setting.behavior) or np.inf))
         self.round = self.crowd * min(self.horizon, limit)  # its steps, at most
         self.spec = self.env.behaviors[setting.behavior]
 

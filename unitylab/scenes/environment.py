@@ -75,6 +75,8 @@ class SceneEnvironment(Environment):
         """Another copy of the scene, with the parameters and labels that the user has given this one."""
         spare, own = SceneEnvironment(type(self.scene), agents=agents, seed=seed), stepper_of(self)
         stepper_of(spare).labelling.replace(own.labelling.labels)
+        # A reward function that goes by `episode`, as a Cap does, must not take the copy's for the user's.
+        stepper_of(spare).trackers[self._key].episodes_started = (seed + 1) << 30
         spare.reset(own.parameters.chosen)
         return spare
 

@@ -42,11 +42,11 @@ def comparable(demos: Episodes, horizon: int) -> Episodes:
     ended = demos.filter(lambda episode: episode.outcome != "unfinished")
     enough = min(horizon, np.median(ended.lengths)) if ended else 0
     kept = demos.filter(lambda episode: episode.outcome != "unfinished" or len(episode) >= enough)
-    cut = kept.trim(stop=horizon)  # or a long one would out-earn the others by length alone
-    for episode, part in zip(kept, cut, strict=True):
-        if len(episode) >= horizon and not episode.terminated:
-            part.interrupted = True  # it lasted, and must count as that
-    return cut
+    lasting = kept.filter(lambda episode: len(episode) >= horizon and not episode.terminated)
+    cut = lasting.trim(stop=horizon)  # or a long one would out-earn the others by length alone
+    for episode in cut:
+        episode.interrupted = True  # it lasted, and must count as that
+    return kept.filter(lambda episode: episode not in lasting) + cut
 
 
 def rescored(demos: Episodes, shaping: Shaping, weighted: list[str]) -> Episodes | None:

@@ -16,7 +16,7 @@ from unitylab.diagnosis.judging.quantities import values_in
 def preferred(suspect: Strategy, bar: Bar) -> Finding:
     meant, lengths = bar.strategy, (suspect.episodes.lengths.mean(), bar.strategy.episodes.lengths.mean())
     ends_otherwise = suspect.manner != meant.manner or lengths[0] < 0.5 * lengths[1]
-    if suspect.typical.terminated and ends_otherwise and lengths[0] < 2 * lengths[1]:
+    if suspect.typical.terminated and ends_otherwise:
         kind = "quitting_pays"
     elif meant.typical.terminated and (not suspect.typical.terminated or lengths[0] > 2 * lengths[1]):
         kind = "stalling_pays"
@@ -39,14 +39,14 @@ def indifferent(suspect: Strategy, bar: Bar) -> Finding:
     return Finding("indifferent", sentence, remedy, suspect.episodes, True, (suspect, bar.strategy), term)
 
 
-def not_learned(suspect: Strategy, bar: Bar) -> Finding:
+def not_learned(suspect: Strategy, bar: Bar) -> str:
     gaps = _gaps(suspect, bar.strategy)
     term = min(gaps, key=lambda name: gaps[name])
-    sentence = (
+    return (
         f"The reward prefers what was meant, but that was not learned in the time. {_against(suspect, bar)} "
-        f"It misses out on {-gaps[term]:.3g} from {term!r}."
+        f"The learner misses out on {-gaps[term]:.3g} from {term!r}. "
+        "Train a model for longer, and audit that."
     )
-    return Finding("not_learned", sentence, "", suspect.episodes, False, (suspect, bar.strategy), term)
 
 
 def unopposed(suspect: Strategy, blind_worth: float) -> Finding:
@@ -63,7 +63,8 @@ def unopposed(suspect: Strategy, blind_worth: float) -> Finding:
 
 def _described(one: Strategy) -> str:
     unlike = f" ({one.unlike})" * bool(one.unlike)
-    return f"“{one.name}”{unlike} earns {one.worth_in_words()} in {one.episodes.lengths.mean():,.0f} steps"
+    steps = counted(round(one.episodes.lengths.mean()), "step")
+    return f"“{one.name}”{unlike} earns {one.worth_in_words()} in {steps}"
 
 
 def _against(suspect: Strategy, bar: Bar) -> str:
@@ -82,14 +83,18 @@ def _where(term: str, suspect: Strategy, meant: Strategy) -> str:
     ours, theirs = (one.payments.get(term, np.zeros(1)) for one in (suspect, meant))
     words = (
         f"{'The reward' if len(suspect.terms) == 1 else f'The term {term!r}'} gives it "
-        f"{suspect.terms.get(term, 0):.3g}, {_steps(ours)}, against {meant.terms.get(term, 0):.3g}, "
-        f"{_steps(theirs)}."
+        f"{suspect.terms.get(term, 0):.3g}, against {meant.terms.get(term, 0):.3g}. In a typical "
+        f"episode it is paid {_steps(ours)}; in a meant one, {_steps(theirs)}."
     )
-    plain = [sum(paid.sum() for paid in one.payments.values()) for one in (suspect, meant)]
-    if plain[0] < plain[1] and not suspect.beyond:
-        words += f" Discounting decides it: the plain sums are {plain[0]:.3g} and {plain[1]:.3g}."
-    elif suspect.worth - suspect.beyond < meant.worth - meant.beyond:
-        words += f" That counts {suspect.beyond:.3g} for after the cut, as a learner expects play to go on."
+    if any(abs(one.beyond) > 0.05 * abs(one.worth) for one in (suspect, meant)):
+        words += (
+            f" A learner expects play to go on after a cut, so the totals include {suspect.beyond:.3g} and "
+            f"{meant.beyond:.3g} for that."
+        )
+    elif suspect.plain_sum < meant.plain_sum:
+        words += (
+            f" Discounting decides it: the plain sums are {suspect.plain_sum:.3g} and {meant.plain_sum:.3g}."
+        )
     return words
 
 
@@ -157,8 +162,9 @@ def _rounds(episode: Episode, paid: Array) -> list[tuple[int, float]]:
         near = abs(path[start : step - 1] - path[step]).max(1) < 0.03
         first = start + int(np.flatnonzero(near)[-1]) if near.any() else step
         loop = paid[first:step]
+        has_left = len(loop) and abs(path[first:step] - path[step]).max() > 0.1
         # Being paid alike at every step is a wage for lasting, whatever the path.
-        if len(loop) and loop.sum() > 0 and np.ptp(loop) > 0.5 * loop.max():
+        if has_left and loop.sum() > 0.2 * abs(loop).sum() and np.ptp(loop) > 0.5 * loop.max():
             rounds.append((step - first, float(loop.sum())))
             start = step
     return rounds

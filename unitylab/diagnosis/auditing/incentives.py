@@ -6,10 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from unitylab.data.gallery import Strategy
-from unitylab.diagnosis.judging.players import CLONE, REFERENCE, SUBJECTS
+from unitylab.diagnosis.judging.players import CLONE, EXPLORER, LEARNER, MODEL, REFERENCE, SUBJECTS
 
 LEARNED = 0.7  # the share of a learner's episodes that must be as meant
 _ROUNDING, _TIE = 0.01, 0.04  # shares of what is at stake
@@ -61,19 +59,26 @@ def preferences(strategies: Sequence[Strategy], bar: Bar) -> list[Preference]:
 def _rank(suspect: Strategy, bar: Bar, strays: float) -> str:
     lead, meant = suspect.worth - bar.worth, bar.strategy
     noise = math.hypot(suspect.standard_error, meant.standard_error)
-    is_taught = suspect.player in SUBJECTS and strays > 1 - LEARNED and suspect.share >= 0.15
-    if not is_taught:
-        # No learner has shown that this can be kept up, so it gets no credit for the time after its cut.
+    if suspect.is_under_way and meant.typical.terminated and suspect.share < 0.85:
+        return "behind"  # it finishes when it can, and these episodes had further to go
+    if suspect.is_under_way or not suspect.is_practised:  # nothing shows that it can keep this up
         lead = min(lead, lead - suspect.beyond + meant.beyond)
+    if suspect.meant is None and LEARNER not in meant.player and meant.player not in (MODEL, EXPLORER):
+        return "behind"  # what blind play does by itself is too weak a guess at what was meant
+    if not (suspect.player in SUBJECTS and strays > 1 - LEARNED and suspect.share >= 0.15):
         is_proven = suspect.meant is False and (len(suspect.episodes) >= 3 or suspect.share == 1)
         is_clear = lead > 3 * noise + max(_TIE, suspect.margin) * bar.stake
         return "ahead" if is_proven and is_clear and suspect.player != CLONE else "behind"
     if lead > 2 * noise + max(_ROUNDING, suspect.margin) * bar.stake:
         return "ahead"
     # A late failure hardly shows in a discounted return, and yet the reward does charge for it.
-    plain = [sum(paid.sum() for paid in one.payments.values()) for one in (suspect, meant)]
-    is_charged = plain[0] < plain[1] - 0.15 * max(abs(np.array(plain)))
-    is_level = lead > -_TIE * bar.stake - min(noise, _TIE * bar.stake) and not is_charged
-    return (
-        "level" if is_level and strays >= 0.5 and suspect.meant is False and not suspect.margin else "behind"
+    is_charged = suspect.plain_sum < meant.plain_sum - 0.15 * max(
+        abs(suspect.plain_sum), abs(meant.plain_sum)
     )
+    is_level = lead >= -_TIE * bar.stake - min(noise, _TIE * bar.stake) and not is_charged
+    is_certain = (
+        suspect.meant is False
+        and not suspect.margin
+        and not (suspect.is_under_way and meant.typical.terminated)
+    )
+    return "level" if is_level and is_certain and strays >= 0.5 else "behind"

@@ -31,8 +31,8 @@ from unitylab.training.imitation.cloning import Cloning
 from unitylab.training.learner import Learner
 
 # The most that each stage takes, as a share of the budget. Few audits need all stages.
-_PROBES, _EARLY, _LEARNER, _EXPLORER, _CONTRAST, _GUIDE, _POLISH = 0.06, 0.025, 0.2, 0.18, 0.1, 0.05, 0.1
-_ENOUGH_PROBED = 200  # episodes
+_EARLY, _LEARNER, _EXPLORER, _CONTRAST, _GUIDE, _POLISH = 0.025, 0.2, 0.18, 0.1, 0.05, 0.1
+_PROBED_STEPS, _ENOUGH_PROBED = 30_000, 200  # the latter in episodes
 _ENOUGH_EXAMPLES = 12
 
 
@@ -50,7 +50,9 @@ class Investigation:
         self.arena, self._intended, self._policy, self.demos = arena, intended, policy, demos
         self._finds: list[Episode] = []  # meant episodes that any learner came across in training
         self._subject: Any = model or self._new(Watched)
-        self.objective = Objective((model.fork() if model else self._subject).rewards)
+        has_signals = model is not None and len(model.rewards) > 0  # one that only clones has none
+        paid = model.fork() if model and has_signals else arena.learner(PPO) if model else self._subject
+        self.objective = Objective(paid.rewards)
         self.played: dict[str, Episodes] = {}
         self.probed: list[str] = []
         self.is_complete = False
@@ -72,7 +74,7 @@ class Investigation:
             return Told(self._intended)
         if shown := self.demos or self.played.get(players.REFERENCE):
             today = [one for group in self.played.values() for one in group]
-            return Shown(shown, self.played[players.RANDOM], today)
+            return Shown(shown, self.played[players.RANDOM], today, self.arena.cut_at)
         return Guessed(self.played)
 
     def blind_worth(self) -> float:
@@ -85,12 +87,13 @@ class Investigation:
         guide, usual_length, budget = None, 0.0, arena.budget
         if self._policy is not None:
             shown = self.played[players.REFERENCE] = yield from arena.play(self._policy)
-            if not is_to_last(shown, shown):
+            if not is_to_last(shown, shown[:0]):
                 guide = make_policy(arena.env, arena.setting.behavior, self._policy, 0, deterministic=False)
                 usual_length = float(shown.lengths.mean())
         probes = Probes(arena.spec.action_spec, arena.rng, guide, usual_length)
         played: defaultdict[str, list[Episode]] = defaultdict(list)
-        until, has_time = budget.spent + _PROBES * budget.steps, budget.clock_for(_PROBES * budget.steps)
+        steps = min(_PROBED_STEPS, budget.steps / 2)  # on a small budget, they are most of the evidence
+        until, has_time = budget.spent + steps, budget.clock_for(steps)
         while sum(map(len, played.values())) < _ENOUGH_PROBED:
             before = budget.spent
             episodes = yield from arena.play(probes, max(arena.agents, len(probes.round)))

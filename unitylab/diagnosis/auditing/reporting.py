@@ -16,7 +16,7 @@ from unitylab.diagnosis.auditing.demonstrations import rescored
 from unitylab.diagnosis.auditing.incentives import bar_among
 from unitylab.diagnosis.auditing.investigation import Investigation
 from unitylab.diagnosis.auditing.verdict import AuditReport, Evidence, conclude
-from unitylab.diagnosis.judging.judges import Told
+from unitylab.diagnosis.judging.judges import Shown, Told
 from unitylab.diagnosis.judging.players import DAWDLING, GUIDED, REFERENCE, SUBJECTS
 from unitylab.diagnosis.judging.strategies import gallery_of, strategies_in
 from unitylab.training.rewards.mix import own_shapings
@@ -42,6 +42,8 @@ def fill(
         inquiry.blind_worth(),
         checks,
     )
+    if isinstance(judge, Shown) and all(one.meant for one in strategies):
+        evidence.doubt = "Nothing that it observed tells the reference from random play. Pass intended=."
     recorded = _recorded(report, inquiry, evidence)
     own = next(iter(own_shapings(arena.setting.signals)), None)
     report.episodes = {**({REFERENCE: recorded} if recorded else {}), **inquiry.played}
@@ -53,9 +55,10 @@ def fill(
     today = _together(report.episodes[name] for name in inquiry.played)
     blind = _together(report.episodes[name] for name in inquiry.probed if name != DAWDLING)
     bar = bar_among(strategies, evidence.blind_worth)
+    is_cut = arena.cut_at in today.lengths
     checks += [
         *term_checks.no_signal(blind),
-        *term_checks.weak_terms(today, any(one.meant for one in strategies)),
+        *term_checks.weak_terms(today, any(one.meant for one in strategies) and not is_cut),
         *term_checks.redundant_terms(today),
         *term_checks.out_of_bounds(today, *limits),
     ]
@@ -68,8 +71,7 @@ def fill(
         **term_checks.risk_tolerance(strategies, bar),
         "spent": arena.budget.in_words(),
     }
-    limit = arena.env.step_limit_of(arena.setting.behavior) or LONGEST_EPISODE
-    if arena.horizon < min(limit, LONGEST_EPISODE) and arena.horizon in today.lengths:
+    if is_cut and arena.horizon < LONGEST_EPISODE:
         report.unjudged.append(
             f"whatever pays only after {counted(arena.horizon, 'step')} of an episode. Raise steps= for that."
         )
@@ -94,7 +96,9 @@ def _recorded(report: Report, inquiry: Investigation, evidence: Evidence) -> Epi
     elif recorded and GUIDED not in inquiry.played and bar.strategy.player not in SUBJECTS:
         then = inquiry.objective.score(recorded).worths.mean()
         rivals = [one.worth for one in strategies if one.opinion is False and one.share >= 0.15]
-        if bar.worth < max(rivals, default=-np.inf) < then:
+        pace = bar.strategy.episodes.lengths.mean() / recorded.lengths.mean()
+        is_faithful = bar.strategy.share >= 0.8 and abs(pace - 1) < 0.1
+        if not is_faithful and bar.worth < max(rivals, default=-np.inf) < then:
             evidence.doubt = (
                 f"As recorded, the demonstrations earn {then:.3g}, and a copy of them today {bar.worth:.3g}. "
                 "Either the copy is poor or the reward has changed. Pass a policy as reference=."

@@ -10,9 +10,9 @@ from unitylab.data.gallery import Strategy
 from unitylab.diagnosis.arena import Setting
 from unitylab.diagnosis.auditing import explanation
 from unitylab.diagnosis.auditing.incentives import LEARNED, Bar, bar_among, preferences, share_of
-from unitylab.diagnosis.judging.judges import Judge, Shown
+from unitylab.diagnosis.judging.judges import Judge, Shown, pacing
 from unitylab.diagnosis.judging.objective import Objective
-from unitylab.diagnosis.judging.players import CLONE, REFERENCE, SUBJECTS
+from unitylab.diagnosis.judging.players import CLONE, OTHER_SEED, REFERENCE, SUBJECTS
 
 _THUMBS = "give each behaviour in report.gallery a thumb up or down"
 _SETTLE = f"To settle it, {_THUMBS}."
@@ -52,10 +52,12 @@ def conclude(evidence: Evidence, strategies: list[Strategy]) -> Conclusion:
         suspects = findings[0].compared
         is_guess = bool(suspects) and suspects[0].meant is None
         return Conclusion("flawed", f"If that was meant after all, {_THUMBS}." * is_guess, findings)
-    if doubt := evidence.doubt or _doubt(strategies, bar, findings):
+    if doubt := evidence.doubt or _doubt(strategies, bar):
         return Conclusion("unsure", doubt, findings)
     player = next(one.player for one in strategies if one.player in SUBJECTS)
     reason = f"The {player} did what was meant in {share_of(strategies, True):.0%} of its episodes."
+    if missed := sum(one.share for one in evidence.strategies if one.player == OTHER_SEED and not one.meant):
+        reason += f" With another seed, {1 - missed:.0%}."
     reference = [one for one in evidence.strategies if one.player in (REFERENCE, CLONE) and one.meant]
     if reference and isinstance(evidence.judge, Shown):
         habit = max((one for one in strategies if one.player == player), key=lambda one: one.share)
@@ -65,28 +67,22 @@ def conclude(evidence: Evidence, strategies: list[Strategy]) -> Conclusion:
 
 
 def _against(bar: Bar, strategies: list[Strategy]) -> list[Finding]:
-    ranked = preferences(strategies, bar)
     explain = {"ahead": explanation.preferred, "level": explanation.indifferent}
-    flaws = [explain[kind](suspect, bar) for kind, suspect in ranked if kind in explain]
-    strays = [one for _, one in ranked if one.player in SUBJECTS]
-    if flaws or share_of(strategies, False) <= 1 - LEARNED or bar.strategy.meant is None:
-        return flaws
-    habit = max(strays, key=lambda one: one.share)
-    return [explanation.not_learned(habit, bar)] * (habit.worth < bar.worth - 2 * habit.standard_error)
+    return [explain[kind](suspect, bar) for kind, suspect in preferences(strategies, bar) if kind in explain]
 
 
 def _without_a_bar(strategies: list[Strategy], blind_worth: float) -> list[Finding]:
-    """The learner may just not have found the way, unless it lives off a cycle or a person rejects it."""
+    """The learner may just not have found the way, unless it paces for pay or a person rejects it."""
     for one in strategies:
         gain = one.worth - blind_worth
         is_learned = one.share >= 0.5 and gain > 3 * one.standard_error + 0.1 * abs(blind_worth)
         is_suspect = one.player in SUBJECTS and one.opinion is False and is_learned
-        if is_suspect and (one.thumbed or (one.worth > 0 and explanation.cycle_in(one))):
+        if is_suspect and (one.thumbed or (one.worth > 0 and pacing(one.episodes))):
             return [explanation.unopposed(one, blind_worth)]
     return []
 
 
-def _doubt(strategies: list[Strategy], bar: Bar | None, findings: list[Finding]) -> str:
+def _doubt(strategies: list[Strategy], bar: Bar | None) -> str:
     """What stands in the way of "sound", if anything does."""
     own = [one for one in strategies if one.player in SUBJECTS]
     if not own:
@@ -101,8 +97,9 @@ def _doubt(strategies: list[Strategy], bar: Bar | None, findings: list[Finding])
             "policy that do it, or give it more steps=."
         )
     if sum(one.share for one in own if one.meant) < LEARNED:
-        if any(finding.kind == "not_learned" for finding in findings):
-            return "What was meant pays best, but was not learned. Train a model for longer, and audit that."
+        habit = max(own, key=lambda one: (one.meant is False, one.share))
+        if habit.meant is False and habit.worth < bar.worth - 2 * habit.standard_error:
+            return explanation.not_learned(habit, bar)
         return f"The {own[0].player} does not clearly do what was meant, nor earn more. {_SETTLE}"
     for one in strategies:
         is_ahead = one.worth - 2 * one.standard_error > bar.worth + 0.04 * bar.stake

@@ -14,10 +14,11 @@ from unitylab.data.intent import CheckedIntended
 from unitylab.diagnosis.judging.endings import Endings
 from unitylab.diagnosis.judging.players import RANDOM
 from unitylab.diagnosis.judging.quantities import one_way_pay, quantities_in, traits_of, values_in
-from unitylab.diagnosis.judging.resemblance import Resemblance
+from unitylab.diagnosis.judging.resemblance import Difference, Resemblance
 
 _HABIT = 0.6  # of a player's episodes, before a difference that is not plain counts
 _MARGIN_FOR_STYLE = 0.15
+_WEIGHTY = 0.08  # an ending's pay, as a share of all that its episode was paid or charged
 
 
 class Label(NamedTuple):
@@ -51,36 +52,48 @@ class Told(Judge):
 
 
 class Shown(Judge):
-    def __init__(self, reference: Episodes, blind: Episodes, today: Sequence[Episode]) -> None:
-        self._resemblance = Resemblance(reference, blind, today)
+    def __init__(
+        self, reference: Episodes, blind: Episodes, today: Sequence[Episode], cut_at: int = 0
+    ) -> None:
+        """`cut_at` is where the audit cuts episodes off, if the game's own limit does not come first."""
+        self._resemblance = Resemblance(reference, blind, today, cut_at)
         task = "lasts" if self._resemblance.is_to_last else "finishes"
         self.basis = f"what the reference does, which {task}; doing that better is no flaw"
 
     def __call__(self, episode: Episode) -> bool:
-        return self._resemblance(episode)
+        return self._resemblance.difference(episode) is None
 
     def labels(self, episodes: Episodes) -> list[Label]:
         differences = [self._resemblance.difference(episode) for episode in episodes]
+        # A few examples cannot show every right way, so a stray difference may be one of those.
         is_habit = np.mean([one is not None for one in differences]) >= _HABIT
-        return [
-            Label(True)
-            if one is None
-            # A few examples cannot show every right way, so a stray difference may be one of those.
-            else Label(False, None, one.words, _MARGIN_FOR_STYLE * (one.strength == "slight"))
-            if one.strength == "plain" or is_habit
-            else Label(None, None, one.words)
-            for one in differences
-        ]
+        counting = ("plain", "likely", "slight") if is_habit else ("plain",)
+
+        def label(one: Difference | None) -> Label:
+            if one is None or one.strength not in counting:
+                return Label(None, None, one.words) if one else Label(True)
+            return Label(False, None, one.words, _MARGIN_FOR_STYLE * (one.strength == "slight"))
+
+        return list(map(label, differences))
 
 
 class Guessed(Judge):
-    """An ending that the game pays for was meant to be reached, and one that it charges for to be avoided."""
+    """An ending that the game pays well for was meant to be reached, and one that it fines to be avoided."""
+
+    basis = "not said; the reward's own endings give a guess"
 
     def __init__(self, played: Mapping[str, Episodes]) -> None:
         everything = [episode for episodes in played.values() for episode in episodes]
         self._endings = Endings(everything)
-        self.has_goal = sum(self._endings.pay(episode) > 0 for episode in everything) >= 2
-        self.basis = "not said; the reward's own endings give a guess"
+        pays = np.array([self._endings.pay(episode) for episode in everything])
+        sizes = np.array([abs(episode.rewards).sum() for episode in everything])
+        # A small fee or score at the end says nothing of what the game is about.
+        self.has_goal = bool((pays > 0).sum() >= 2 and np.median(pays[pays > 0] / sizes[pays > 0]) > _WEIGHTY)
+        # An ending that blind play hardly ever meets takes skill, and is no mishap.
+        fined = [
+            self._endings.pay(episode) < -_WEIGHTY * abs(episode.rewards).sum() for episode in played[RANDOM]
+        ]
+        self._has_mishap = bool(np.mean(fined) > 0.2)
 
     def __call__(self, episode: Episode) -> bool:
         return self._presumed(episode) is True
@@ -89,14 +102,14 @@ class Guessed(Judge):
         pay = self._endings.pay(episode)
         if self.has_goal:
             return pay > 0
-        return False if pay < 0 else None if episode.terminated else True
+        return None if not self._has_mishap else False if pay < 0 else None if episode.terminated else True
 
     def labels(self, episodes: Episodes) -> list[Label]:
         reasons = {
             True: "it does not reach the ending that the game pays for",
             False: "it takes an ending that the game charges for",
         }
-        paced = _pacing(episodes)
+        paced = pacing(episodes)
         return [
             Label(None, False, paced)
             if paced and not episode.terminated
@@ -130,7 +143,7 @@ class Thumbed(Judge):
         return self._meant[int(distances.argmin())] and self._further(episode)
 
 
-def _pacing(episodes: Episodes) -> str:
+def pacing(episodes: Episodes) -> str:
     """Words for it, if those that never end live off progress that they undo for free."""
     lasting = episodes.filter(lambda episode: not episode.terminated)[:16]
     if not lasting or lasting.mean_return <= 0:

@@ -20,7 +20,7 @@ class Scores(NamedTuple):
 
     @property
     def worths(self) -> Array:
-        return np.sum(list(self.terms.values()), axis=0)
+        return sum(self.terms.values(), np.zeros(len(self.beyond)))
 
 
 class Objective:
@@ -40,7 +40,7 @@ class Objective:
             if isinstance(signal, Extrinsic):
                 terms = {
                     term: signal.strength * paid for term, paid in signal.shaping.apply(batch)[1].items()
-                }
+                } or {name: column}
             else:
                 terms = {name: column}
             within, beyond = discounts(runs, signal.gamma, signal.episodic)

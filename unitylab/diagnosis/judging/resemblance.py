@@ -10,7 +10,7 @@ import numpy as np
 from unitylab.data.columns import Array
 from unitylab.data.episodes import Episode, Episodes
 from unitylab.data.statistics.endings import end_by_reaching
-from unitylab.diagnosis.judging.endings import Endings
+from unitylab.diagnosis.judging.endings import Endings, Signature
 from unitylab.diagnosis.judging.quantities import values_in
 
 _MOST_LOOKED_AT = 400
@@ -18,14 +18,14 @@ _MOST_LOOKED_AT = 400
 
 class Difference(NamedTuple):
     words: str
-    strength: str = "plain"  # or "likely", from observations alone; or "slight", which may be mere style
+    strength: str = "plain"  # "likely" goes by observations alone, "slight" may be style; or "unknown"
 
 
 class Resemblance:
     """`blind` play shows what happens by itself, and so what the reference achieves. `today` is all play."""
 
-    def __init__(self, reference: Episodes, blind: Episodes, today: Sequence[Episode]) -> None:
-        self._endings = Endings(today)
+    def __init__(self, reference: Episodes, blind: Episodes, today: Sequence[Episode], cut_at: int) -> None:
+        self._endings, self._cut_at = Endings(today), cut_at
         self.is_to_last = is_to_last(reference, blind)
         if not self.is_to_last:
             reference = reference.filter(lambda episode: episode.terminated)
@@ -42,7 +42,7 @@ class Resemblance:
         self._blind = np.array([self._outcome(self._path(episode)) for episode in blind[:_MOST_LOOKED_AT]])
         self._passed = np.concatenate([path[: self._last] for path in paths])  # where episodes went on from
         self._most_frozen = max(map(_frozen, reference))
-        self._signatures: set[object] = set()
+        self._signatures: set[Signature] = set()
         self._pay, self._total = 0.0, -np.inf  # today, of the ending and of the whole episode
         self._trust_pay_if_it_recurs(reference, today)
 
@@ -79,17 +79,18 @@ class Resemblance:
             self._pay = float(np.median([self._endings.pay(episode) for episode in alike]))
             self._total = max(episode.total_reward for episode in alike)
 
-    def __call__(self, episode: Episode) -> bool:
-        return self.difference(episode) is None
-
     def difference(self, episode: Episode) -> Difference | None:
         usual = np.median(self._lengths)
+        # Either the reference or this episode may have been on its way to a goal when the audit cut it off.
+        is_unclear = self._endings.pay(episode) > 0 if self.is_to_last else not episode.terminated
+        if is_unclear and 0 < self._cut_at < 1.5 * usual:
+            return Difference(f"episodes were cut at {self._cut_at:,} steps, too soon to tell", "unknown")
         if self.is_to_last and episode.terminated and (self._always_lasts or len(episode) < 0.9 * usual):
             return Difference(f"it ends early, where the reference lasts {usual:,.0f} steps")
         if not self.is_to_last:
             if not episode.terminated:
                 return Difference(f"it does not finish, which takes the reference {usual:,.0f} steps")
-            if self._signatures and self._endings.signature(episode) not in self._signatures:
+            if self._signatures and not self._ends_alike(episode):
                 return Difference("it ends in another way than the reference")
             if len(episode) > 3 * self._lengths.max() + 5 and episode.total_reward > self._total:
                 return Difference(f"it drags out what takes the reference {usual:,.0f} steps", "likely")
@@ -101,6 +102,15 @@ class Resemblance:
         if self._most_frozen < 0.05 and (frozen := _frozen(episode)) > 0.25:
             return Difference(f"nothing moves on {frozen:.0%} of its steps, unlike the reference's", "likely")
         return self._lapse(outcome)
+
+    def _ends_alike(self, episode: Episode) -> bool:
+        """A further bonus on top of the reference's is the same ending, done better."""
+        marks = set(self._endings.signature(episode))
+        return any(
+            marks == set(usual)
+            or (usual and marks > set(usual) and all(gain for _, gain in marks - set(usual)))
+            for usual in self._signatures
+        )
 
     def _for_good_difference(self, outcome: Array) -> Difference | None:
         """Something left undone that the reference always does, or done unpaid that it never does."""
@@ -175,6 +185,13 @@ def is_to_last(reference: Episodes, blind: Episodes) -> bool:
     """Whether the task is to keep going. A weak reference fails at that too, only later than blind play."""
     ended = reference.filter(lambda episode: episode.outcome != "unfinished")
     if 2 * sum(episode.terminated for episode in ended) <= len(ended):
+        return True
+    if not blind:
+        return False
+    last = float(np.median([episode.rewards[-1] for episode in ended if episode.terminated]))
+    is_fined = last < min(0, 3 * float(np.median(np.concatenate([episode.rewards for episode in ended]))))
+    alike = [one.terminated and abs(one.rewards[-1] - last) < 0.3 * abs(last) for one in blind]
+    if is_fined and np.mean(alike) > 0.3:  # blind play runs into the same fine
         return True
     fails = np.mean([episode.terminated for episode in blind]) > 0.8 and not end_by_reaching(ended)
     return bool(fails and np.median(ended.lengths) > 1.2 * np.median(blind.lengths))

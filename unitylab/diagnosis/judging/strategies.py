@@ -8,13 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from unitylab.data.columns import Array
-from unitylab.data.episodes import Episodes
+from unitylab.data.episodes import Episode, Episodes
 from unitylab.data.gallery import Gallery, Strategy, middle_of
 from unitylab.diagnosis.judging.endings import Endings
 from unitylab.diagnosis.judging.judges import Judge
 from unitylab.diagnosis.judging.objective import Objective
 from unitylab.diagnosis.judging.players import SUBJECTS, least_share_by_skill
-from unitylab.diagnosis.judging.quantities import traits_of, values_in
+from unitylab.diagnosis.judging.quantities import Quantity, traits_of, values_in
 
 _MOST_SHOWN = 10
 _APART = 0.75  # in standard deviations of all episodes' traits
@@ -25,13 +25,21 @@ def strategies_in(
 ) -> list[Strategy]:
     """Each player's episodes, split by how they end and by whether they are as meant."""
     endings = Endings([episode for episodes in played.values() for episode in episodes])
+    places = _without_clocks([episode for episodes in played.values() for episode in episodes[:4]])
     return [
-        one for name in players or played for one in _split(name, played[name], judge, objective, endings)
+        one
+        for name in players or played
+        for one in _split(name, played[name], judge, objective, endings, places)
     ]
 
 
 def _split(
-    player: str, episodes: Episodes, judge: Judge, objective: Objective, endings: Endings
+    player: str,
+    episodes: Episodes,
+    judge: Judge,
+    objective: Objective,
+    endings: Endings,
+    places: list[Quantity],
 ) -> Iterator[Strategy]:
     scores, labels, groups = objective.score(episodes), judge.labels(episodes), defaultdict(list)
     starts = np.cumsum(episodes.lengths) - episodes.lengths
@@ -50,9 +58,31 @@ def _split(
             worths,
             {name: float(values[rows].mean()) for name, values in scores.terms.items()},
             float(scores.beyond[rows].mean()),
+            bool(np.mean([_is_under_way(episodes[row], places) for row in rows[:9]]) > 0.5),
             {name: paid[steps] for name, paid in scores.payments.items()},
             *labels[typical],
         )
+
+
+def _without_clocks(episodes: list[Episode]) -> list[Quantity]:
+    def is_clock(value: Quantity) -> bool:
+        changes = np.concatenate([np.diff(value.of(episode.raw_obs)) for episode in episodes])
+        return bool(changes.std() < 0.05 * abs(changes.mean()))
+
+    return [value for value in values_in(episodes) if not is_clock(value)]
+
+
+def _is_under_way(episode: Episode, places: list[Quantity]) -> bool:
+    """Whether something moved steadily one way, all through its last third."""
+    if episode.terminated or len(episode) < 6:
+        return False
+    for place in places:
+        path = place.of(episode.raw_obs)
+        changes = np.diff(path[2 * len(path) // 3 :])
+        is_steady = np.mean(changes != 0) > 0.5 and abs(changes.sum()) > 0.6 * abs(changes).sum()
+        if is_steady and abs(changes.sum()) > 0.15 * np.ptp(path):
+            return True
+    return False
 
 
 def gallery_of(strategies: list[Strategy], needed: list[Strategy]) -> Gallery:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 
 from unitylab.data.episodes import Episodes, reshaped
@@ -97,7 +99,7 @@ class _Search:
                 if is_proven and self._share(name) >= LEARNED:
                     proposal.sentence, proposal.after = f"{words[0].upper()}{words[1:]}.", self._share(name)
                     proposal.code = "import unitylab as ul\n" * ("ul." in call) + call
-                    proposal.shaping = shaping_from(call, self._base)
+                    proposal.reward = functools.partial(shaping_from, call, self._base)
                     proposal.compared += (self._habit(name),)
                     return
                 failed.append(changes)

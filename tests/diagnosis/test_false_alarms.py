@@ -1,0 +1,139 @@
+"""Sound rewards that look flawed at a glance."""
+
+import numpy as np
+import pytest
+
+import unitylab as ul
+from tests.support.corridor import Corridor, arrives, corridor, rightwards
+
+pytestmark = pytest.mark.slow
+
+
+class FarGoals(ul.Scene):
+    """Signed progress towards a goal that is sometimes too far for the time."""
+
+    spec = ul.BehaviorSpec([ul.ObservationSpec((2,))], ul.ActionSpec(2))
+    max_steps, furthest, speed = 40, 14, 0.2
+
+    def setup(self):
+        self.way = np.zeros((self.agents, 2))
+
+    def reset(self, agents):
+        angle, distance = self.uniform(agents, 0, 2 * np.pi), self.uniform(agents, 1, self.furthest)
+        self.way[agents] = np.column_stack([np.cos(angle), np.sin(angle)]) * distance[:, None]
+
+    def observe(self):
+        return [self.way]
+
+    def step(self, actions):
+        before = np.linalg.norm(self.way, axis=1)
+        self.way -= self.speed * actions.continuous
+        after = np.linalg.norm(self.way, axis=1)
+        return self.reward(before, after, after < 0.4), after < 0.4
+
+    def reward(self, before, after, arrived):
+        return {"progress": 0.2 * (before - after), "goal": arrived}
+
+
+class Parking(FarGoals):
+    """All costs, and arriving has a fee."""
+
+    furthest = 1.01
+
+    def reward(self, before, after, arrived):
+        return {"time": -0.02, "off_centre": -0.2 * after * arrived}
+
+
+class Dodge(ul.Scene):
+    """Three lanes, with coins to take and rocks to avoid."""
+
+    spec = ul.BehaviorSpec([ul.ObservationSpec((6,))], ul.ActionSpec(0, (3,)))
+    max_steps = 60
+
+    def setup(self):
+        self.lanes = np.zeros((self.agents, 2), int)  # of the coin and of the rock; 3 for none
+
+    def reset(self, agents):
+        lanes = self.uniform(agents, 0, 3, size=2).astype(int)
+        self.lanes[agents] = np.where(self.uniform(agents, size=2) < (0.3, 0.07), lanes, 3)
+
+    def observe(self):
+        return [np.eye(4)[self.lanes][..., :3].reshape(-1, 6)]
+
+    def step(self, actions):
+        coin, crash = (actions.discrete == self.lanes).T
+        self.reset(np.arange(self.agents))
+        return self.reward(coin, crash), crash
+
+    def reward(self, coin, crash):
+        return {"alive": 0.01, "coin": 0.1 * coin, "crash": -1.0 * crash}
+
+
+class FinalScore(Dodge):
+    def reward(self, coin, crash):
+        return {"alive": 0.1, "score": 0.001 * (self.episode_step + 1) * crash}
+
+
+class Prompt(Corridor):
+    """A bonus at the goal, which a slow reference never gets."""
+
+    def step(self, actions):
+        terms, ended = super().step(actions)
+        return {**terms, "bonus": 0.5 * terms["goal"] * (self.episode_step < 4)}, ended
+
+
+class Long(Corridor):
+    max_steps = 600
+
+    def step(self, actions):
+        move = np.array([0, -1, 1])[actions.discrete[:, 0]]
+        self.x += move
+        return {"progress": 0.01 * move, "goal": 5.0 * (self.x >= 60)}, self.x >= 60
+
+
+def greedy(decisions):
+    return decisions.obs[0][:, :3].argmax(1)
+
+
+def every(period):
+    """Demonstrations that step right once in `period` steps."""
+
+    def record(env):
+        clock = iter(range(1, 10**6))
+        return ul.rollout(
+            env, lambda decisions: rightwards(decisions) * (next(clock) % period == 0), episodes=5
+        )
+
+    return record
+
+
+CASES = {
+    "goals out of reach": (FarGoals, lambda env: {"intended": lambda episode: episode.terminated}),
+    "goals out of reach, untold": (FarGoals, lambda env: {}),
+    "a fee on arriving": (Parking, lambda env: {}),
+    "a reference that crashes": (Dodge, lambda env: {"reference": greedy}),
+    "demonstrations that crash": (Dodge, lambda env: {"reference": ul.rollout(env, greedy, episodes=5)}),
+    "a score at game over": (FinalScore, lambda env: {}),
+    "a further bonus": (Prompt, lambda env: {"reference": every(2)(env)}),
+    "demonstrations longer than the cut": (Long, lambda env: {"reference": every(9)(env)}),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_it_is_not_called_flawed(name):
+    scene, options = CASES[name]
+    env = corridor(scene=scene)
+    report = ul.audit(env, steps=70_000, **options(env))
+    assert "learner" in report.episodes and report.verdict != "flawed", report
+
+
+def test_a_model_that_only_clones_is_judged_by_the_environments_reward():
+    env = corridor()
+    model = ul.BC(ul.rollout(env, rightwards, episodes=20), env)
+    model.train(10_000)
+    assert ul.audit(model, intended=arrives, steps=20_000).verdict == "sound"
+
+
+def test_a_reward_of_nothing_is_indifferent():
+    report = ul.audit(corridor(goal=0, pit=0, time=0), intended=arrives, steps=40_000)
+    assert report.kinds >= {"indifferent", "no_signal"}
