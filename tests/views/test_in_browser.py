@@ -59,13 +59,12 @@ def test_a_lesson_survives_cells_run_twice_and_out_of_order_and_a_restart(tmp_pa
     lesson = nbformat.read(ROOT / "tutorials" / "05_debugging_a_reward.ipynb", 4)
     for cell in lesson.cells:
         cell.get("outputs", []).clear()
-    opening, terms, mend = 'ul.open("Basic"', "print(env.reward_terms)", "def with_progress"
+    opening, terms, tip = 'ul.open("Basic"', "print(env.reward_terms)", "def with_tip"
     with open_lab(lesson, tmp_path, chromium) as lab:
         lab.run(opening)
         for _ in range(2):  # a reward that is set twice pays once
-            expect(lab.run(mend)).to_contain_text("2.33")
-        lab.run("def with_tip")
-        assert "tip" in lab.ask("str(ul.rollout(env, 'expert', episodes=1).term_names())")
+            lab.run(tip)
+            assert lab.ask("round(ul.rollout(env, 'expert', episodes=1).mean_return, 2)") == "2.33"
         earlier = lab.run(terms)
         expect(earlier).to_contain_text("0.93")
         expect(earlier).not_to_contain_text("tip")
@@ -73,5 +72,6 @@ def test_a_lesson_survives_cells_run_twice_and_out_of_order_and_a_restart(tmp_pa
         lab.page.evaluate("() => window.jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
         assert lab.ask("'env' in globals()") == "False"
         lab.run(opening)
-        expect(lab.run(mend)).to_contain_text("0 findings")
+        lab.run(tip)
+        expect(lab.run("report = ul.audit")).to_contain_text("stalling_pays")
         expect(lab.page.locator('[data-mime-type="application/vnd.jupyter.stderr"]')).to_have_count(0)

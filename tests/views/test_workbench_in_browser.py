@@ -26,6 +26,7 @@ CELLS = [
     'grid = ul.open("GridWorld")\nul.inspect(ul.rollout(grid, "expert"))  # recorded',
     'strip = ul.open("Basic", agents=16)\nul.rollout(strip, episodes=1000, seed=0).what_if()  # what if',
     "strip.set_reward(step=-5)\nul.audit(strip, steps=20_000)  # audit",
+    "report = ul.audit(strip, steps=20_000)\nreport.gallery  # gallery",
 ]
 
 
@@ -168,3 +169,18 @@ def test_what_if_reranks_as_a_slider_moves_and_opens_an_episode(lab):
     shoot(lab, "# what if")
     expect(lab.run("# audit")).to_contain_text("stalling_pays")
     shoot(lab, "# audit")
+
+
+def test_thumbs_in_the_gallery_move_the_verdict(lab):
+    lab.ask("globals().update(strip=ul.open('Basic', agents=16)) or strip.set_reward(step=-5)")
+    view = lab.run("# gallery")
+    verdict = view.locator(".ul-verdict > b")
+    expect(verdict).to_have_text("flawed")
+    assert view.locator("img.ul-film").first.evaluate("image => image.naturalWidth") > 0
+    shoot(lab, "# gallery")
+    for thumb in view.locator('[data-action="up"]').all():
+        if thumb.get_attribute("aria-pressed") == "false":
+            thumb.click()
+            expect(thumb).to_have_attribute("aria-pressed", "true")
+    expect(verdict).to_have_text("sound")
+    assert lab.ask("report.verdict") == "'sound'"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from unitylab.data.gallery import Strategy
-from unitylab.diagnosis.judging.players import CLONE, EXPLORER, LEARNER, MODEL, REFERENCE, SUBJECTS
+from unitylab.diagnosis.judging.players import CLONE, REFERENCE, SUBJECTS
 
 LEARNED = 0.7  # the share of a learner's episodes that must be as meant
 _ROUNDING, _TIE = 0.01, 0.04  # shares of what is at stake
@@ -63,8 +63,6 @@ def _rank(suspect: Strategy, bar: Bar, strays: float) -> str:
         return "behind"  # it finishes when it can, and these episodes had further to go
     if suspect.is_under_way or not suspect.is_practised:  # nothing shows that it can keep this up
         lead = min(lead, lead - suspect.beyond + meant.beyond)
-    if suspect.meant is None and LEARNER not in meant.player and meant.player not in (MODEL, EXPLORER):
-        return "behind"  # what blind play does by itself is too weak a guess at what was meant
     if not (suspect.player in SUBJECTS and strays > 1 - LEARNED and suspect.share >= 0.15):
         is_proven = suspect.meant is False and (len(suspect.episodes) >= 3 or suspect.share == 1)
         is_clear = lead > 3 * noise + max(_TIE, suspect.margin) * bar.stake

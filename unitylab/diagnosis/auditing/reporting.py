@@ -55,10 +55,12 @@ def fill(
     today = _together(report.episodes[name] for name in inquiry.played)
     blind = _together(report.episodes[name] for name in inquiry.probed if name != DAWDLING)
     bar = bar_among(strategies, evidence.blind_worth)
+    ordinary = [one.episodes.returns for one in strategies if one.meant or one.player in inquiry.probed]
+    spread = float(np.ptp(np.concatenate(ordinary)))
     is_cut = arena.cut_at in today.lengths
     checks += [
         *term_checks.no_signal(blind),
-        *term_checks.weak_terms(today, any(one.meant for one in strategies) and not is_cut),
+        *term_checks.weak_terms(today, spread, any(one.meant for one in strategies) and not is_cut),
         *term_checks.redundant_terms(today),
         *term_checks.out_of_bounds(today, *limits),
     ]

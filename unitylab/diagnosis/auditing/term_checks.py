@@ -37,13 +37,13 @@ def no_signal(explored: Episodes) -> Iterator[Finding]:
         )
 
 
-def weak_terms(everything: Episodes, any_meant: bool) -> Iterator[Finding]:
+def weak_terms(everything: Episodes, spread: float, any_meant: bool) -> Iterator[Finding]:
+    """`spread` is the range of returns in ordinary play. An exploit's would swamp every other term."""
     names = everything.term_names()
     sizes = {
         name: np.array([np.abs(episode.terms.get(name, 0)).sum(dtype=np.float64) for episode in everything])
         for name in names
     }
-    spread = float(np.ptp(everything.returns))
     for name, size in sizes.items():
         if not size.any() and name != "other":
             among = "with meant ones among them" if any_meant else "though none is known to be as meant"

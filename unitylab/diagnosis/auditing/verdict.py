@@ -46,7 +46,9 @@ class AuditReport(Report):
 def conclude(evidence: Evidence, strategies: list[Strategy]) -> Conclusion:
     bar = bar_among(strategies, evidence.blind_worth)
     found = _against(bar, strategies) if bar else _without_a_bar(strategies, evidence.blind_worth)
-    findings = [] if evidence.doubt else list({one.kind: one for one in reversed(found)}.values())[::-1]
+    findings: list[Finding] = []
+    for one in () if evidence.doubt else found:  # another way to the same pay is nothing new
+        findings += [one] * all(one.kind != other.kind and one.term != other.term for other in findings)
     findings = sorted([*findings, *evidence.checks], key=lambda finding: not finding.is_flaw)
     if findings and findings[0].is_flaw:
         suspects = findings[0].compared

@@ -90,10 +90,9 @@ class Guessed(Judge):
         # A small fee or score at the end says nothing of what the game is about.
         self.has_goal = bool((pays > 0).sum() >= 2 and np.median(pays[pays > 0] / sizes[pays > 0]) > _WEIGHTY)
         # An ending that blind play hardly ever meets takes skill, and is no mishap.
-        fined = [
-            self._endings.pay(episode) < -_WEIGHTY * abs(episode.rewards).sum() for episode in played[RANDOM]
-        ]
-        self._has_mishap = bool(np.mean(fined) > 0.2)
+        blind = played[RANDOM]
+        step = float(np.median(abs(np.concatenate([episode.rewards for episode in blind]))))
+        self._has_mishap = bool(np.mean([self._endings.pay(episode) < -5 * step for episode in blind]) > 0.2)
 
     def __call__(self, episode: Episode) -> bool:
         return self._presumed(episode) is True

@@ -13,7 +13,7 @@ from unitylab.data.gallery import Gallery, Strategy, middle_of
 from unitylab.diagnosis.judging.endings import Endings
 from unitylab.diagnosis.judging.judges import Judge
 from unitylab.diagnosis.judging.objective import Objective
-from unitylab.diagnosis.judging.players import SUBJECTS, least_share_by_skill
+from unitylab.diagnosis.judging.players import LEARNER, SUBJECTS, least_share_by_skill
 from unitylab.diagnosis.judging.quantities import Quantity, traits_of, values_in
 
 _MOST_SHOWN = 10
@@ -92,8 +92,9 @@ def gallery_of(strategies: list[Strategy], needed: list[Strategy]) -> Gallery:
     kept = list(dict.fromkeys([*needed, *own]))
     # A habit says more than a stroke of luck, so habits choose first.
     for one in sorted(strategies, key=lambda one: (not one.is_practised, -one.worth)):
-        alike = (other for other in kept if (other.manner, other.opinion) == (one.manner, one.opinion))
-        is_new = all(abs(traits[one] - traits[other]).max() > _APART for other in alike)
+        alike = [other for other in kept if (other.manner, other.opinion) == (one.manner, one.opinion)]
+        has_room = len(alike) < (4 if LEARNER in one.player else 2)  # blind play fails in many dull ways
+        is_new = has_room and all(abs(traits[one] - traits[other]).max() > _APART for other in alike)
         if is_new and len(kept) < _MOST_SHOWN and one not in kept:
             kept.append(one)
     return Gallery(kept)

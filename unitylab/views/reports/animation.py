@@ -20,7 +20,7 @@ from unitylab.views.toolkit.pictures import font, to_image
 
 WIDTH = 260
 _TALLEST = 170
-_MOST_FRAMES, _MILLISECONDS = 36, 120
+_MOST_FRAMES, _MILLISECONDS = 30, 150
 _TRACES = ("#56b4e9", "#e69f00", "#009e73")
 Frame = Callable[[int], Image.Image]
 
@@ -51,9 +51,11 @@ def frames_of(episodes: Sequence[Episode]) -> list[Frame]:
 
 def _gif(frame: Frame, length: int, steps: list[int]) -> str:
     own = [step for step in steps if step < length] + [length]
-    first, *rest = (
-        frame(step).quantize(32, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE) for step in own
-    )
+    images = [frame(step) for step in own]
+    # With one palette, the file holds only what changes from frame to frame.
+    palette = Image.fromarray(np.concatenate([images[0], images[len(own) // 2], images[-1]]))
+    palette = palette.quantize(24, Image.Quantize.MAXCOVERAGE)
+    first, *rest = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images)
     durations = [_MILLISECONDS] * len(rest) + [_MILLISECONDS * (len(steps) - len(rest) + 8)]
     file = io.BytesIO()
     first.save(file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0, optimize=True)

@@ -106,6 +106,6 @@ def _about(index: int, one: Strategy) -> Html:
     )
     return stack(
         tag("p", tag("b", one.player), f" {one.manner}"),
-        muted(f"earns {one.worth_in_words()} in {length}{guess}"),
+        muted(f"earns {one.worth_in_words()} in {length} ({counted(len(one.episodes), 'episode')}){guess}"),
         tag("div.ul-row", *thumbs),
     )
