@@ -137,3 +137,19 @@ def test_a_model_that_only_clones_is_judged_by_the_environments_reward():
 def test_a_reward_of_nothing_is_indifferent():
     report = ul.audit(corridor(goal=0, pit=0, time=0), intended=arrives, steps=40_000)
     assert report.kinds >= {"indifferent", "no_signal"}
+
+
+@pytest.mark.parametrize(("bonus", "is_flawed"), [(1.0, True), (0.0, False)])
+def test_demonstrations_show_up_a_bonus_for_recovering_but_only_if_it_is_paid(bonus, is_flawed):
+    class Wobble(Corridor):
+        def step(self, actions):
+            was_out = abs(self.x) > 1
+            self.x = (self.x + np.array([0, -1, 1])[actions.discrete[:, 0]]).clip(-3, 3)
+            return {
+                "upright": 0.1 * (abs(self.x) <= 1),
+                "recovery": bonus * (was_out & (abs(self.x) <= 1)),
+            }, False
+
+    env = corridor(scene=Wobble)
+    demos = ul.rollout(env, lambda decisions: np.where(decisions.obs[0][:, 0] > 0, 1, 2), episodes=5)
+    assert (ul.audit(env, reference=demos, steps=70_000).verdict == "flawed") == is_flawed

@@ -48,6 +48,8 @@ class Settling:
                 least = _LEAST_FACTOR if terminated.any() else _LEAST_FOR_SURVIVAL
             elif ending_share < 1 or not terminated.any():  # and here, that the goal is yet to be found
                 wanted = 1.0
+        elif not terminated.any() and wages.mean() < -wages.std():  # likewise, if shaping only dents a cost
+            wanted = 1.0
         self.factor = min(max(wanted, least), 1.0)
 
     def state_dict(self) -> dict[str, float]:

@@ -74,7 +74,10 @@ class Investigation:
             return Told(self._intended)
         if shown := self.demos or self.played.get(players.REFERENCE):
             today = [one for group in self.played.values() for one in group]
-            return Shown(shown, self.played[players.RANDOM], today, self.arena.cut_at)
+            judge = Shown(shown, self.played[players.RANDOM], today, self.arena.cut_at)
+            if players.GUIDED in self.played:
+                judge.note_guided(self.played[players.GUIDED])
+            return judge
         return Guessed(self.played)
 
     def blind_worth(self) -> float:

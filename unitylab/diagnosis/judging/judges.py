@@ -16,8 +16,8 @@ from unitylab.diagnosis.judging.players import RANDOM
 from unitylab.diagnosis.judging.quantities import one_way_pay, quantities_in, traits_of, values_in
 from unitylab.diagnosis.judging.resemblance import Difference, Resemblance
 
-_HABIT = 0.6  # of a player's episodes, before a difference that is not plain counts
-_MARGIN_FOR_STYLE = 0.15
+_HABIT, _CHOICE = 0.6, 0.25  # of a player's episodes, before a difference that is not plain counts
+_MARGIN_FOR_STYLE, _MARGIN_FOR_CHOICE = 0.15, 0.04
 _WEIGHTY = 0.08  # an ending's pay, as a share of all that its episode was paid or charged
 
 
@@ -57,8 +57,13 @@ class Shown(Judge):
     ) -> None:
         """`cut_at` is where the audit cuts episodes off, if the game's own limit does not come first."""
         self._resemblance = Resemblance(reference, blind, today, cut_at)
+        self._is_always_possible = False
         task = "lasts" if self._resemblance.is_to_last else "finishes"
         self.basis = f"what the reference does, which {task}; doing that better is no flaw"
+
+    def note_guided(self, episodes: Episodes) -> None:
+        """If a learner can do as the reference does from any start, straying in some episodes is a choice."""
+        self._is_always_possible = bool(np.mean(list(map(self, episodes))) >= 0.85)
 
     def __call__(self, episode: Episode) -> bool:
         return self._resemblance.difference(episode) is None
@@ -66,13 +71,17 @@ class Shown(Judge):
     def labels(self, episodes: Episodes) -> list[Label]:
         differences = [self._resemblance.difference(episode) for episode in episodes]
         # A few examples cannot show every right way, so a stray difference may be one of those.
-        is_habit = np.mean([one is not None for one in differences]) >= _HABIT
-        counting = ("plain", "likely", "slight") if is_habit else ("plain",)
+        share = np.mean([one is not None for one in differences])
+        margins = {"plain": 0.0}  # the differences that count, and the lead that each needs
+        if share >= _HABIT:
+            margins |= {"likely": 0.0, "slight": _MARGIN_FOR_STYLE}
+        elif share >= _CHOICE and self._is_always_possible:
+            margins["likely"] = _MARGIN_FOR_CHOICE
 
         def label(one: Difference | None) -> Label:
-            if one is None or one.strength not in counting:
+            if one is None or one.strength not in margins:
                 return Label(None, None, one.words) if one else Label(True)
-            return Label(False, None, one.words, _MARGIN_FOR_STYLE * (one.strength == "slight"))
+            return Label(False, None, one.words, margins[one.strength])
 
         return list(map(label, differences))
 

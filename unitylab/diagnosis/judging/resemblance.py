@@ -41,7 +41,14 @@ class Resemblance:
         self._start = np.array([path[0] for path in shown])
         self._blind = np.array([self._outcome(self._path(episode)) for episode in blind[:_MOST_LOOKED_AT]])
         self._passed = np.concatenate([path[: self._last] for path in paths])  # where episodes went on from
-        self._most_frozen = max(map(_frozen, reference))
+        self._range = np.concatenate(shown).min(0), np.concatenate(shown).max(0)
+        within = [~self._is_outside(path).any(1) for path in paths[len(reference) :]]
+        pays = [
+            one.rewards[rows[1:] & rows[:-1]]
+            for one, rows in zip(everyone[len(reference) :], within, strict=True)
+        ]
+        self._most_paid_within = float(np.max(pay)) if len(pay := np.concatenate(pays)) >= 100 else np.inf
+        self._most_paused = max(map(self._paused, shown))
         self._signatures: set[Signature] = set()
         self._pay, self._total = 0.0, -np.inf  # today, of the ending and of the whole episode
         self._trust_pay_if_it_recurs(reference, today)
@@ -55,7 +62,8 @@ class Resemblance:
         self._is_stepped = np.array([len(np.unique(column)) <= 32 for column in seen.T], bool)
         moving = changes != 0
         is_clock = changes.std(0) < 0.05 * abs(changes.mean(0))
-        fit = abs(_standardized(seen).T @ _standardized(changes)) / len(seen)
+        live = moving.any(1) if moving.any() else slice(None)
+        fit = abs(_standardized(seen[live]).T @ _standardized(changes[live])) / len(seen[live])
         np.fill_diagonal(fit, 0)
         self._is_speed = (fit.max(1, initial=0) > 0.8) & (moving.mean(0) > 0.2)
         self._telling = moving.any(0) & ~is_clock
@@ -99,9 +107,9 @@ class Resemblance:
             return difference
         if not self.is_to_last:
             return self._shortfall(outcome, episode) or self._other_exit(outcome)
-        if self._most_frozen < 0.05 and (frozen := _frozen(episode)) > 0.25:
-            return Difference(f"nothing moves on {frozen:.0%} of its steps, unlike the reference's", "likely")
-        return self._lapse(outcome)
+        if self._most_paused < 0.05 and (paused := self._paused(self._path(episode))) > 0.25:
+            return Difference(f"the game stands still in mid-motion on {paused:.0%} of its steps", "likely")
+        return self._farming(episode) or self._lapse(outcome)
 
     def _ends_alike(self, episode: Episode) -> bool:
         """A further bonus on top of the reference's is the same ending, done better."""
@@ -155,6 +163,28 @@ class Resemblance:
         between = ((self._passed >= low) & (self._passed <= high))[:, tight].all(1)
         return Difference(self._contrast(furthest, outcome), "likely") if between.sum() >= 3 else None
 
+    def _farming(self, episode: Episode) -> Difference | None:
+        """Like clockwork, it goes where the reference never does, for a pay that is not to be had within."""
+        paid = np.flatnonzero(
+            episode.rewards > 2 * max(self._most_paid_within, 0) + 1e-9 * abs(episode.rewards).max()
+        )
+        gaps = np.diff(paid)
+        if len(paid) < 4 or not self._values or gaps.min() < 2 or gaps.std() > 0.4 * gaps.mean():
+            return None
+        outside = self._is_outside(self._path(episode))
+        value = self._values[int((outside[paid] | outside[paid + 1]).sum(0).argmax())]
+        words = f"every {gaps.mean():.0f} steps or so, it takes {value.name} out of the reference's range"
+        return Difference(words, "slight")
+
+    def _paused(self, path: Array) -> float:
+        """The share of steps on which nothing changes, although something has a speed."""
+        has_speed = (abs(path[1:]) > 0.02 * self._spread)[:, self._is_speed].any(1)
+        return float(np.mean(has_speed & (path[1:] == path[:-1]).all(1)))
+
+    def _is_outside(self, path: Array) -> Array:
+        low, high = self._range
+        return self._telling & ((path < low - 0.25 * self._spread) | (path > high + 0.25 * self._spread))
+
     def _lapse(self, outcome: Array) -> Difference | None:
         """A value that the reference holds steady, and that here lies as far off as in blind play."""
         held, scatter = np.median(self._ends, axis=0), np.ptp(self._ends, axis=0)
@@ -195,12 +225,6 @@ def is_to_last(reference: Episodes, blind: Episodes) -> bool:
         return True
     fails = np.mean([episode.terminated for episode in blind]) > 0.8 and not end_by_reaching(ended)
     return bool(fails and np.median(ended.lengths) > 1.2 * np.median(blind.lengths))
-
-
-def _frozen(episode: Episode) -> float:
-    """The share of its steps after which the agent sees just what it saw before."""
-    same = [(sensor[1:] == sensor[:-1]).reshape(len(episode), -1).all(1) for sensor in episode.raw_obs]
-    return float(np.all(same, axis=0).mean())
 
 
 def _standardized(columns: Array) -> Array:
