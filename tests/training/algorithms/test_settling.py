@@ -32,6 +32,11 @@ def test_no_endings_mean_success_where_living_pays_and_failure_where_it_costs():
     assert factors((1, 50, [-1]), (0.01, 0, [-1]), (0.01, 5, [-1]), (0.01, 50, [-1])) == [1, 1, 1, 0.7]
 
 
+def test_shaping_that_only_dents_a_cost_is_no_sign_of_success():
+    assert factors((1, 0, [-1.2, -0.8]), (0.01, 0, [-1.2, -0.8])) == [1, 1]
+    assert factors((1, 0, [-3, 1]), (0.01, 0, [-3, 1])) == [1, 0.7]
+
+
 def test_a_new_reward_brings_back_the_full_rate():
     model = ul.PPO(ul.open(Match), network=ul.Network(16), buffer_size=256, batch_size=64)
     model.train(10_240)
