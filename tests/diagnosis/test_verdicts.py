@@ -203,6 +203,29 @@ def test_a_slow_game_says_what_it_could_afford():
     assert "of the 500,000 that it wanted" in report.facts["spent"]
 
 
+def test_a_slow_player_gets_shorter_episodes_and_its_own_settings_back():
+    class Player(ul.Environment):
+        """Its episodes never end."""
+
+        def on_reset(self, seed):
+            return self.on_step({})
+
+        def on_step(self, actions):
+            time.sleep(0.02)
+            decisions = ul.DecisionSteps([np.zeros((12, 1))], np.ones(12), np.arange(12))
+            return {"Slow": (decisions, ul.TerminalSteps.empty(Corridor.spec))}
+
+    env = Player()
+    env.add_behavior("Slow", Corridor.spec)
+    env.reset(train_mode=False)
+    env.set_reward(other=3)
+    started = time.monotonic()
+    report = ul.audit(env, seconds=3)
+    assert time.monotonic() - started < 15  # one whole round would take 20 s
+    assert "of an episode" in report.unjudged[0] and "that it wanted" in report.facts["spent"]
+    assert not env.train_mode and env.step().decisions.reward[0] == 3
+
+
 def test_names_stay_text_with_a_camera_masks_and_both_kinds_of_action():
     report = ul.audit(ul.open(Awkward), intended=lambda one: one.actions.continuous.mean() > 0.9, steps=9000)
     page = report._repr_html_()

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import copy
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -26,7 +27,7 @@ from unitylab.training.loop import training
 from unitylab.training.rewards.signal import RewardSignal, copy_of
 from unitylab.training.settings import Network
 
-LONGEST_EPISODE = 1000
+_SHORTEST_HORIZON, LONGEST_EPISODE = 10, 1000
 FEWEST_EPISODES = 12
 USUAL_AGENTS = 32  # in the copy for a learner that is not small
 _ROUNDS = 24  # of one episode for each agent, that the budget must hold
@@ -70,10 +71,30 @@ class Arena:
         self._stepper = stepper_of(self.env)
         self.agents = max(1, len(self._stepper.trackers[setting.behavior].agents()))
         self.crowd = max(self.agents, FEWEST_EPISODES)  # the episodes of one round
-        self.horizon = max(10, min(LONGEST_EPISODE, budget.steps // (12 * self.crowd)))
-        self.cut_at = self.horizon * (self.horizon < (setting.env.step_limit_of(setting.behavior) or np.inf))
-        self.round = self.crowd * min(self.horizon, limit)  # its steps, at most
+        self.horizon = max(_SHORTEST_HORIZON, min(LONGEST_EPISODE, budget.steps // (12 * self.crowd)))
+        self._limit = setting.env.step_limit_of(setting.behavior) or math.inf
         self.spec = self.env.behaviors[setting.behavior]
+
+    @property
+    def cut_at(self) -> int:
+        """The horizon, or 0 if the game's own limit comes first."""
+        return self.horizon if self.horizon < self._limit else 0
+
+    @property
+    def round(self) -> int:
+        """The most steps that one episode for each agent takes."""
+        return self.crowd * int(min(self.horizon, self._limit))
+
+    def fitting_horizon_to_time(self) -> Job[None]:
+        """Episodes are played to their end, so with a slow player one round could outlast the budget."""
+        if isinstance(self.env, SceneEnvironment) or math.isinf(self.budget.seconds):
+            return
+        started, moves = self.budget.elapsed, self._stepper.moves
+        yield from self.play("random", self.agents, max_steps=_SHORTEST_HORIZON)
+        pace = (self._stepper.moves - moves) / (self.budget.elapsed - started)
+        affordable = int(self.budget.seconds / 8 * pace * self.agents / self.crowd)
+        if affordable < self.horizon:
+            self.horizon, self.budget.ran_out_of_time = max(_SHORTEST_HORIZON, affordable), True
 
     def seed(self) -> int:
         return int(self.rng.integers(2**31))
@@ -126,7 +147,7 @@ class Arena:
                         break
         return len(model.history) > updates
 
-    def _counted(self, job: Job[Any], count: Any) -> Job[Any]:
+    def _counted(self, job: Job[Any], count: Callable[[], int]) -> Job[Any]:
         last = count()
         with contextlib.closing(job):
             while True:

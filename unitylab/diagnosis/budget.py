@@ -13,7 +13,7 @@ from unitylab.data.samplers import is_finite_number
 
 
 class Budget:
-    """With neither limit given, the usual ones both hold. With one given, it alone does."""
+    """Whoever gives `steps` alone wants them all, however long they take."""
 
     def __init__(self, steps: int | None, seconds: float | None, usual: tuple[int, float]) -> None:
         if seconds is not None and not (is_finite_number(seconds) and seconds > 0):

@@ -54,7 +54,7 @@ def audit(
     Given a model in place of `env`, it trains nothing, and judges that model's behaviour, signals and gamma.
     `intended` says of an episode whether it is as meant. `reference` shows it: demonstrations or a policy, by
     default the scene's expert. `rewards` are the signals to learn from, and `bounds` the least and greatest
-    return that you expect. The budget is `steps` agent steps or `seconds`; with neither, 500,000 and 60.
+    return that you expect. It takes at most `steps` agent steps and `seconds`: by default 500,000 and 60.
     `check_pace` also plays a little in real time. `others` plays any other behaviours, which otherwise idle.
     """
     model = env if isinstance(env, Learner) else None
@@ -71,12 +71,15 @@ def audit(
     arena = Arena(setting, budget)
     # A plain function may read the user's own scene, so it cannot play in a copy.
     is_function = callable(policy) and not isinstance(policy, PolicySource)
-    probing = Arena(setting, budget, may_copy=False) if is_function else arena
+    probing = (
+        Arena(setting, budget, may_copy=False) if is_function and arena.env is not setting.env else arena
+    )
     inquiry = Investigation(arena, judge, policy, demos and comparable(demos, arena.horizon), model)
     report, checks = AuditReport(key), list(term_checks.imitation_bias(setting.signals))
 
     def auditing() -> Job[None]:
         with budget.progress(f"Auditing {key}"):
+            yield from arena.fitting_horizon_to_time()
             if check_pace:
                 checks.extend((yield from _checking_pace(probing, policy or RANDOM)))
             yield from inquiry.running(probing)
