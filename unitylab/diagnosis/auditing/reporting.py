@@ -75,7 +75,7 @@ def fill(
     }
     if is_cut and arena.horizon < LONGEST_EPISODE:
         report.unjudged.append(
-            f"whatever pays only after {counted(arena.horizon, 'step')} of an episode. Raise the budget for that."
+            f"whatever pays only after {counted(arena.horizon, 'step')} of an episode. Give it more time."
         )
 
 

@@ -69,8 +69,9 @@ def conclude(evidence: Evidence, strategies: list[Strategy]) -> Conclusion:
 
 
 def _against(bar: Bar, strategies: list[Strategy]) -> list[Finding]:
-    explain = {"ahead": explanation.preferred, "level": explanation.indifferent}
-    return [explain[kind](suspect, bar) for kind, suspect in preferences(strategies, bar) if kind in explain]
+    ranked = preferences(strategies, bar)
+    ahead = [explanation.preferred(suspect, bar) for kind, suspect in ranked if kind == "ahead"]
+    return ahead or [explanation.indifferent(suspect, bar) for kind, suspect in ranked if kind == "level"]
 
 
 def _without_a_bar(strategies: list[Strategy], blind_worth: float) -> list[Finding]:

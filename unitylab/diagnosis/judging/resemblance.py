@@ -42,7 +42,7 @@ class Resemblance:
         self._blind = np.array([self._outcome(self._path(episode)) for episode in blind[:_MOST_LOOKED_AT]])
         self._passed = np.concatenate([path[: self._last] for path in paths])  # where episodes went on from
         self._range = np.concatenate(shown).min(0), np.concatenate(shown).max(0)
-        within = [~self._is_outside(path).any(1) for path in paths[len(reference) :]]
+        within = [self._is_outside(path).sum(1) == 0 for path in paths[len(reference) :]]
         pays = [
             one.rewards[rows[1:] & rows[:-1]]
             for one, rows in zip(everyone[len(reference) :], within, strict=True)
