@@ -7,7 +7,6 @@ from typing import Any, Protocol, runtime_checkable
 
 from unitylab.data.conditions import Conditions
 from unitylab.data.episodes import Episodes
-from unitylab.data.shaping import Shaping
 from unitylab.data.specs import BehaviorSpec
 from unitylab.data.steps import DecisionSteps
 
@@ -40,10 +39,3 @@ class Imitating(Protocol):
     demos: Episodes
     sign: str | None
     strength: float
-
-
-@runtime_checkable
-class Reshaping(Protocol):
-    """A signal like Extrinsic, which may change the environment's reward for one model."""
-
-    shaping: Shaping
