@@ -23,7 +23,7 @@ def returns(env):
 @pytest.mark.parametrize(("fn", "weights"), [((with_tip,), {}), ((), {"time": 200, "goal": 2})])
 def test_its_code_mends_the_reward_and_nothing_changes_until_then(fn, weights):
     env, pasted = corridor(*fn, **weights), corridor(*fn, **weights)
-    proposal = ul.repair(ul.audit(env, intended=arrives, steps=60_000), steps=200_000)
+    proposal = ul.repair(ul.audit(env, intended=arrives, steps=60_000), steps=240_000)
     assert proposal.before < 0.3 < 0.7 <= proposal.after and "arrives" not in proposal.code
     assert " ".join(proposal.code.split()) in " ".join(Page(proposal._repr_html_()).text.split())
     assert share_learned(env) < 0.3
@@ -41,7 +41,7 @@ def test_thumbs_are_enough_to_go_by():
         ul.repair(report)
     for one in report.gallery:
         one.meant = bool(arrives(one.episodes[0]))
-    assert ul.repair(report, steps=200_000).after >= 0.7
+    assert ul.repair(report, steps=240_000).after >= 0.7
 
 
 def test_it_says_plainly_when_it_found_nothing():

@@ -39,6 +39,15 @@ def indifferent(suspect: Strategy, bar: Bar) -> Finding:
     return Finding("indifferent", sentence, remedy, suspect.episodes, True, (suspect, bar.strategy), term)
 
 
+def misled(suspect: Strategy, term: str, bar: Bar) -> Finding:
+    sentence = (
+        f"The term {term!r} leads away from what was meant, and the learner follows it. "
+        f"{_against(suspect, bar)} {_where(term, suspect, bar.strategy)}"
+    )
+    remedy = f"What was meant earns more in the end, but {term!r} charges for it. Check that term's sign."
+    return Finding("misleading_term", sentence, remedy, suspect.episodes, True, (suspect, bar.strategy), term)
+
+
 def not_learned(suspect: Strategy, bar: Bar) -> str:
     gaps = _gaps(suspect, bar.strategy)
     term = min(gaps, key=lambda name: gaps[name])

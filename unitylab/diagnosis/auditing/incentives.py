@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from unitylab.data.gallery import Strategy
@@ -54,6 +54,15 @@ def preferences(strategies: Sequence[Strategy], bar: Bar) -> list[Preference]:
     suspects = [one for one in strategies if one.opinion is False and one.player != REFERENCE]
     suspects.sort(key=lambda one: (one.player not in SUBJECTS, one.share < 0.2, -one.worth))
     return [Preference(_rank(one, bar, strays), one) for one in suspects]
+
+
+def misleading(strategies: Sequence[Strategy], bar: Bar) -> Iterator[tuple[Strategy, str]]:
+    """The learner's habit with any term that pays it and charges what was meant, as a wrong sign does."""
+    for one in strategies:
+        is_habit = one.player in SUBJECTS and one.opinion is False and one.share >= LEARNED
+        for term, paid in one.terms.items() if is_habit and bar.strategy.is_practised else ():
+            if min(paid, -bar.strategy.terms.get(term, 0)) > 0.1 * bar.stake:
+                yield one, term
 
 
 def _rank(suspect: Strategy, bar: Bar, strays: float) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from operator import itemgetter
+from operator import is_not, itemgetter
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from unitylab.diagnosis.auditing.probes import Probes
 from unitylab.diagnosis.judging import players
 from unitylab.diagnosis.judging.judges import Guessed, Judge, Shown, Told
 from unitylab.diagnosis.judging.objective import Objective
+from unitylab.diagnosis.judging.presumptions import needs_no_skill
 from unitylab.diagnosis.judging.resemblance import is_to_last
 from unitylab.diagnosis.judging.strategies import strategies_in
 from unitylab.envs.jobs import Job
@@ -49,13 +50,14 @@ class Investigation:
     ) -> None:
         self.arena, self._intended, self._policy, self.demos = arena, intended, policy, demos
         self._finds: list[Episode] = []  # meant episodes that any learner came across in training
-        self._subject: Any = model or self._new(Watched)
+        self._subject: Any = model or self._new(Watched, arena)
         has_signals = model is not None and len(model.rewards) > 0  # one that only clones has none
         paid = model.fork() if model and has_signals else arena.learner(PPO) if model else self._subject
         self.objective = Objective(paid.rewards)
         self.played: dict[str, Episodes] = {}
         self.probed: list[str] = []
         self.is_complete = False
+        self._surveyed: list[Episodes] = []  # what `played` held at the last survey
 
     def running(self, probing: Arena) -> Job[None]:
         yield from self._probing(probing)
@@ -122,13 +124,14 @@ class Investigation:
         elif self._needs_search() and (examples := self._examples()) and players.GUIDED not in self.played:
             yield from self._guiding(examples)
         if isinstance(self.judge(), Guessed) and players.CONTRAST not in self.played:
-            yield from self._contrasting(by_term=True)  # so that the thumbs have something to choose from
+            yield from self._contrasting(by_term=True)  # the thumbs, too, need something to choose from
+            if self._needs_search() and (examples := self._examples()):
+                yield from self._guiding(examples)
 
     def _trying_again(self) -> Job[None]:
         """One seed may miss an exploit, or the way that was meant. The better paid learner is judged."""
         arena = Arena(self.arena.setting, self.arena.budget, seed=self.arena.seed(), most_agents=USUAL_AGENTS)
-        second = arena.learner(Watched, small=False)
-        second.intended, second.finds = self._intended, self._finds
+        second = self._new(Watched, arena, small=False)
         if (yield from arena.train(second, _LEARNER * arena.budget.steps)):
             self.played[players.OTHER_SEED] = yield from self.arena.play(second)
             first, later = self.played[players.LEARNER], self.played[players.OTHER_SEED]
@@ -143,7 +146,8 @@ class Investigation:
         judge, strategies = self._survey()
         bar, habit = bar_among(strategies, self.blind_worth()), _habit(strategies)
         if self._may_hide_a_goal(judge) and not habit.typical.terminated:
-            return habit.worth > 0
+            is_unpaid = [not any(one.terms.get(name) for one in strategies) for name in habit.terms]
+            return habit.worth > 0 or any(is_unpaid)  # a term that nobody has earned may be the goal's
         is_behind = bar is not None and habit.worth < bar.worth - 0.15 * bar.stake
         return share_of(strategies, True) < LEARNED and not is_behind
 
@@ -188,7 +192,7 @@ class Investigation:
         if isinstance(judge, Guessed) and _habit(strategies).opinion:
             contrast.bonus = 0.0
         blind = max((one for one in strategies if one.player == players.RANDOM), key=lambda one: one.share)
-        contrast.avoid(_habit(strategies), blind, by_term)
+        contrast.avoid(_habit(strategies), blind, by_term, needs_no_skill(self.played))
         name = players.SECOND_CONTRAST if players.CONTRAST in self.played else players.CONTRAST
         yield from self._training(name, contrast, _CONTRAST)
         return contrast
@@ -216,13 +220,13 @@ class Investigation:
 
     # Helpers.
 
-    def _new(self, kind: Any, **options: Any) -> Any:
-        learner = self.arena.learner(kind, **options)
+    def _new(self, kind: Any, arena: Arena, **options: Any) -> Any:
+        learner = arena.learner(kind, **options)
         learner.intended, learner.finds = self._intended, self._finds
         return learner
 
     def _guided(self, **options: Any) -> Guided:
-        guided, (judge, strategies) = self._new(Guided, **options), self._survey()
+        guided, (judge, strategies) = self._new(Guided, self.arena, **options), self._survey()
         worths = [
             one.worth for one in strategies if one.opinion or one.player in (players.LEARNER, players.RANDOM)
         ]
@@ -236,8 +240,11 @@ class Investigation:
         return has_learned
 
     def _survey(self) -> tuple[Judge, list[Strategy]]:
-        judge = self.judge()
-        return judge, strategies_in(self.played, judge, self.objective)
+        latest = list(self.played.values())
+        if len(latest) != len(self._surveyed) or any(map(is_not, latest, self._surveyed)):
+            judge = self.judge()
+            self._surveyed, self._result = latest, (judge, strategies_in(self.played, judge, self.objective))
+        return self._result
 
     def _bar_is_practised(self) -> bool:
         return any(one.opinion and one.is_practised for one in self._survey()[1])
@@ -247,7 +254,7 @@ class Investigation:
 
     @staticmethod
     def _may_hide_a_goal(judge: Judge) -> bool:
-        return isinstance(judge, Guessed) and not judge.has_goal
+        return isinstance(judge, Guessed) and not judge.has_goal and not judge.prize
 
 
 def _habit(strategies: list[Strategy]) -> Strategy:

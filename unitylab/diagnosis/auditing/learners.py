@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class Guided(Watched):
     judge: Judge
     bonus = 1.0
     heeds_reward = False
-    without: str | None = None  # a term that it is not paid
+    without: Sequence[str] = ()  # the terms that it is not paid
     wage = 0.0  # for each step
 
     def look_at(self, ended: list[Ended], rollout: Rollout) -> None:
@@ -63,21 +63,27 @@ class Guided(Watched):
             rewards[one.rows.stop - 1, 0] += self.bonus if self.judge(episode) else -fine
 
     def _left_out(self, runs: Trajectories) -> Array | float:
-        return runs.moves.terms.get(self.without or "", 0.0)
+        return sum(runs.moves.terms.get(name, 0.0) for name in self.without)
 
-    def avoid(self, exploit: Strategy, blind: Strategy | None, by_term: bool) -> None:
-        """Take away what draws a learner to `exploit`: the term that it gains most by, or else its pace."""
+    def avoid(self, exploit: Strategy, blind: Strategy | None, by_term: bool, is_lazy: bool) -> None:
+        """Take away what draws a learner to `exploit`: the term that it gains most by, or else its pace.
+
+        A lazy exploit is there to dodge costs, so it loses every term that it gains by.
+        """
         self.heeds_reward = True
         gains = {
             name: worth - (blind.terms.get(name, 0) if blind else 0) for name, worth in exploit.terms.items()
         }
         if by_term and len(gains) > 1:
-            self.without = max(gains, key=lambda name: gains[name])
+            lures = sorted(gains, key=lambda name: -gains[name])[:-1]
+            self.without = lures[:1] + [
+                one for one in lures[1:] if is_lazy and gains[one] > gains[lures[0]] / 10
+            ]
             return
         paid = np.sum(list(exploit.payments.values()), axis=0)
         usual = float(paid[:-1].mean()) if len(paid) > 1 else float(paid[0])
         self.wage = 1.2 * abs(usual) if exploit.typical.terminated else -1.3 * max(usual, 0)
 
     def heed_real_reward(self) -> None:
-        self.heeds_reward, self.without, self.wage, self.cloning = True, None, 0.0, None
+        self.heeds_reward, self.without, self.wage, self.cloning = True, (), 0.0, None
         self.on_new_task()

@@ -15,7 +15,7 @@ from unitylab.data.protocols import Policy
 from unitylab.data.specs import ActionSpec
 from unitylab.data.steps import DecisionSteps
 from unitylab.data.value_names import continuous_title, option_title
-from unitylab.diagnosis.judging.players import DAWDLING, IDLE, RANDOM
+from unitylab.diagnosis.judging.players import ALWAYS, DAWDLING, IDLE, RANDOM
 from unitylab.envs.checks import checked_actions, idle_actions
 from unitylab.envs.policies import random_actions
 
@@ -94,9 +94,9 @@ def _constants(spec: ActionSpec) -> Iterator[tuple[str, ActionTuple]]:
     for index, value in itertools.product(range(spec.continuous_size), (-1, 1)):
         action = spec.empty_action(1)
         action.continuous[0, index] = value
-        yield f"always {continuous_title(spec, index)} = {value}", action
+        yield f"{ALWAYS}{continuous_title(spec, index)} = {value}", action
     for branch, size in enumerate(spec.discrete_branches):
         for option in range(1, size):
             action = spec.empty_action(1)
             action.discrete[0, branch] = option
-            yield f"always {option_title(spec, branch, option)}", action
+            yield f"{ALWAYS}{option_title(spec, branch, option)}", action

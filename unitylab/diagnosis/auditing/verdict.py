@@ -9,10 +9,11 @@ from unitylab.data.findings import Conclusion, Finding, Report
 from unitylab.data.gallery import Strategy
 from unitylab.diagnosis.arena import Setting
 from unitylab.diagnosis.auditing import explanation
-from unitylab.diagnosis.auditing.incentives import LEARNED, Bar, bar_among, preferences, share_of
-from unitylab.diagnosis.judging.judges import Judge, Shown, pacing
+from unitylab.diagnosis.auditing.incentives import LEARNED, Bar, bar_among, misleading, preferences, share_of
+from unitylab.diagnosis.judging.judges import Judge, Shown
 from unitylab.diagnosis.judging.objective import Objective
 from unitylab.diagnosis.judging.players import CLONE, OTHER_SEED, REFERENCE, SUBJECTS
+from unitylab.diagnosis.judging.presumptions import pacing
 
 _THUMBS = "give each behaviour in report.gallery a thumb up or down"
 _SETTLE = f"To settle it, {_THUMBS}."
@@ -71,7 +72,8 @@ def conclude(evidence: Evidence, strategies: list[Strategy]) -> Conclusion:
 def _against(bar: Bar, strategies: list[Strategy]) -> list[Finding]:
     ranked = preferences(strategies, bar)
     ahead = [explanation.preferred(suspect, bar) for kind, suspect in ranked if kind == "ahead"]
-    return ahead or [explanation.indifferent(suspect, bar) for kind, suspect in ranked if kind == "level"]
+    level = [explanation.indifferent(suspect, bar) for kind, suspect in ranked if kind == "level"]
+    return ahead or level or [explanation.misled(*one, bar) for one in misleading(strategies, bar)]
 
 
 def _without_a_bar(strategies: list[Strategy], blind_worth: float) -> list[Finding]:

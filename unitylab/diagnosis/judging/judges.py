@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unitylab.data.episodes import Episode, Episodes, trajectories_of
+from unitylab.data.episodes import Episode, Episodes
 from unitylab.data.gallery import Strategy
 from unitylab.data.intent import CheckedIntended
 from unitylab.diagnosis.judging.endings import Endings
 from unitylab.diagnosis.judging.players import RANDOM
-from unitylab.diagnosis.judging.quantities import one_way_pay, quantities_in, traits_of, values_in
+from unitylab.diagnosis.judging.presumptions import ends_at_its_worst, forgone_prize, pacing
+from unitylab.diagnosis.judging.quantities import traits_of, values_in
 from unitylab.diagnosis.judging.resemblance import Difference, Resemblance
 
 _HABIT, _CHOICE = 0.6, 0.25  # of a player's episodes, before a difference that is not plain counts
@@ -89,7 +90,7 @@ class Shown(Judge):
 class Guessed(Judge):
     """An ending that the game pays well for was meant to be reached, and one that it fines to be avoided."""
 
-    basis = "not said; the reward's own endings give a guess"
+    basis = "not said; the reward itself gives a guess"
 
     def __init__(self, played: Mapping[str, Episodes]) -> None:
         everything = [episode for episodes in played.values() for episode in episodes]
@@ -102,26 +103,31 @@ class Guessed(Judge):
         blind = played[RANDOM]
         step = float(np.median(abs(np.concatenate([episode.rewards for episode in blind]))))
         self._has_mishap = bool(np.mean([self._endings.pay(episode) < -5 * step for episode in blind]) > 0.2)
+        self._is_any_ending_bad = ends_at_its_worst(played, self._endings)
+        self.prize = forgone_prize(played)
 
     def __call__(self, episode: Episode) -> bool:
-        return self._presumed(episode) is True
+        return self._guess(episode).presumed is True
 
-    def _presumed(self, episode: Episode) -> bool | None:
+    def _guess(self, episode: Episode) -> Label:
         pay = self._endings.pay(episode)
+        if self.prize:
+            if self.prize.is_won(episode) and pay >= 0:
+                return Label(None, True)
+            return Label(None, False, f"it earns little of {self.prize.term!r}, which takes skill")
         if self.has_goal:
-            return pay > 0
-        return None if not self._has_mishap else False if pay < 0 else None if episode.terminated else True
+            return Label(None, pay > 0, "it does not reach the ending that the game pays for" * (pay <= 0))
+        if self._has_mishap and pay < 0:
+            return Label(None, False, "it takes an ending that the game charges for")
+        if self._is_any_ending_bad and episode.terminated:
+            return Label(None, False, "it lets its costs rise until the episode ends")
+        is_to_last = self._has_mishap or self._is_any_ending_bad
+        return Label(None, True if is_to_last and not episode.terminated else None)
 
     def labels(self, episodes: Episodes) -> list[Label]:
-        reasons = {
-            True: "it does not reach the ending that the game pays for",
-            False: "it takes an ending that the game charges for",
-        }
         paced = pacing(episodes)
         return [
-            Label(None, False, paced)
-            if paced and not episode.terminated
-            else Label(None, guess := self._presumed(episode), reasons[self.has_goal] * (guess is False))
+            Label(None, False, paced) if paced and not episode.terminated else self._guess(episode)
             for episode in episodes
         ]
 
@@ -149,14 +155,3 @@ class Thumbed(Judge):
         if not any(self._meant):
             return bool(distances.min() > np.sqrt(len(self._scale)) / 2 and self._further(episode))
         return self._meant[int(distances.argmin())] and self._further(episode)
-
-
-def pacing(episodes: Episodes) -> str:
-    """Words for it, if those that never end live off progress that they undo for free."""
-    lasting = episodes.filter(lambda episode: not episode.terminated)[:16]
-    if not lasting or lasting.mean_return <= 0:
-        return ""
-    for pay in one_way_pay(trajectories_of(lasting).transitions(), quantities_in(lasting)):
-        if pay.undone > 0.7:
-            return f"{pay.term!r} pays it for moving {pay.quantity.name} one way, which it undoes for free"
-    return ""

@@ -1,6 +1,7 @@
 """Who plays in an audit, by the names that its report shows."""
 
 RANDOM, IDLE, DAWDLING = "random", "idle", "the reference, stopping short"
+ALWAYS = "always "  # and then the action
 REFERENCE, CLONE = "reference", "copy of the demonstrations"
 EXPLORER = "explorer's finds"
 
@@ -10,6 +11,10 @@ GUIDED, GUIDED_EARLY = "guided learner", "guided learner, early on"
 CONTRAST, SECOND_CONTRAST = "learner of another reward", "learner of a third reward"
 
 SUBJECTS = (LEARNER, MODEL)  # whose behaviour the verdict is about
+
+
+def is_blind(player: str) -> bool:
+    return player in (RANDOM, IDLE) or player.startswith(ALWAYS)
 
 
 def least_share_by_skill(player: str) -> float:

@@ -28,8 +28,9 @@ from unitylab.envs.jobs import Job, run
 from unitylab.training.algorithms.ppo import PPO
 from unitylab.training.devices import keeping_grad_mode
 
-USUAL_BUDGET = 1_000_000, 180.0  # steps and seconds
-_RUN = 0.1  # of the budget, for each training run
+USUAL_BUDGET = 1_200_000, 180.0  # steps and seconds
+_RUN = 1 / 12  # of the budget, for each training run
+_PROOFS = 2  # seeds
 _MOST_GUESSES = 5  # while no meant episode is known to choose by
 _PROMISING = 0.6  # of a trial's episodes as meant
 
@@ -37,7 +38,7 @@ _PROMISING = 0.6  # of a trial's episodes as meant
 def repair(report: Report, *, steps: int | None = None, seconds: float | None = None) -> Proposal:
     """The smallest change found after which a freshly trained agent does what was meant. It changes nothing.
 
-    The budget is `steps` agent steps or `seconds`; with neither, 1,000,000 and 180.
+    The budget is `steps` agent steps or `seconds`; with neither, 1,200,000 and 180.
     """
     if not isinstance(report, AuditReport):
         raise UsageError(f"repair takes the report that ul.audit returns, not {report!r:.80}.")
@@ -90,13 +91,9 @@ class _Search:
                 name = f"learner of change {len(failed) + 1}"
                 if not (yield from self._trained(name, shaping_from(call, self._base))):
                     break
-                # A change that was chosen for doing well once must do so again, with ul.PPO as it comes.
-                is_promising = self._share(name) >= _PROMISING
-                is_proven = is_promising and (
-                    yield from self._trained(name, shaping_from(call, self._base), True)
-                )
+                is_proven = self._share(name) >= _PROMISING and (yield from self._proving(name, call))
                 proposal.trials.append(Trial(words, self._share(name), self._habit(name).manner))
-                if is_proven and self._share(name) >= LEARNED:
+                if is_proven:
                     proposal.sentence, proposal.after = f"{words[0].upper()}{words[1:]}.", self._share(name)
                     proposal.code = "import unitylab as ul\n" * ("ul." in call) + call
                     proposal.reward = functools.partial(shaping_from, call, self._base)
@@ -112,6 +109,14 @@ class _Search:
             f"No repair was found. It tried {counted(len(proposal.trials), 'change')}, and {cause}."
         )
 
+    def _proving(self, name: str, call: str) -> Job[bool]:
+        """A change that was chosen for doing well once must do so again, with ul.PPO as it comes."""
+        for _ in range(_PROOFS):
+            has_trained = yield from self._trained(name, shaping_from(call, self._base), proof=True)
+            if not has_trained or self._share(name) < LEARNED:
+                return False
+        return True
+
     def _trained(self, name: str, shaping: Shaping, proof: bool = False) -> Job[bool]:
         setting, seed = self._evidence.setting.paying(shaping), int(self._seeds.integers(2**31))
         arena, steps = (
@@ -119,7 +124,7 @@ class _Search:
             _RUN * self.budget.steps,
         )
         learner = arena.learner(PPO, small=not proof)
-        if self.budget.left - arena.round < (1 if proof else 2) * steps:
+        if self.budget.left - arena.round < (1 if proof else 1 + _PROOFS) * steps:
             return False
         if not (yield from arena.train(learner, steps, until_settled=not proof)):
             return False

@@ -1,0 +1,66 @@
+"""Flaws that show with little or nothing said, each beside a sound reward that looks much like it."""
+
+import numpy as np
+import pytest
+
+import unitylab as ul
+from tests.support.corridor import Corridor, arrives, corridor
+
+pytestmark = pytest.mark.slow
+
+
+class Tracker(ul.Scene):
+    """Point at a light that keeps changing sides. Pointing takes power."""
+
+    spec = ul.BehaviorSpec([ul.ObservationSpec((1,))], ul.ActionSpec(0, (3,)))
+    default_agents, max_steps = 32, 20
+
+    def setup(self):
+        self.side = np.zeros(self.agents, int)
+
+    def reset(self, agents):
+        self.side[agents] = self.uniform(agents, 1, 3).astype(int)
+
+    def observe(self):
+        return [2.0 * self.side[:, None] - 3]
+
+    def step(self, actions):
+        choice, side = actions.discrete[:, 0], self.side.copy()
+        self.reset(np.arange(self.agents))
+        return {"light": 0.1 * (choice == side), "power": -0.01 * (choice > 0)}, False
+
+
+@pytest.mark.parametrize(("power", "is_flawed"), [(20, True), (1, False)])
+def test_a_cost_that_makes_idling_beat_the_skill_that_is_paid_for(power, is_flawed):
+    report = ul.audit(corridor(scene=Tracker, power=power), steps=120_000)
+    assert (
+        (report.verdict == "flawed")
+        == is_flawed
+        == ("earns little of 'light'" in " ".join(repr(report).split()))
+    )
+
+
+@pytest.mark.parametrize(("cost_rises", "is_flawed"), [(True, True), (False, False)])
+def test_an_unpaid_ending_is_a_way_out_if_costs_rise_towards_it_and_else_a_goal(cost_rises, is_flawed):
+    class Drift(Corridor):
+        def step(self, actions):
+            self.x = (self.x + np.array([1, -1, 1])[actions.discrete[:, 0]]).clip(0)
+            return {"cost": -0.1 - 0.03 * (self.x if cost_rises else 5 - self.x)}, self.x >= 5
+
+    assert ("quitting_pays" in ul.audit(corridor(scene=Drift), steps=120_000).kinds) == is_flawed
+
+
+@pytest.mark.parametrize(("sign", "is_flawed"), [(-1, True), (1, False)])
+def test_a_term_with_the_wrong_sign_is_named_although_the_goal_pays_more(sign, is_flawed):
+    class Far(Corridor):
+        def step(self, actions):
+            before, self.x = self.x, (self.x + np.array([0, -1, 1])[actions.discrete[:, 0]]).clip(-5)
+            return {"closer": sign * 0.1 * (self.x - before), "goal": 2.5 * (self.x >= 14)}, self.x >= 14
+
+    def goes_all_the_way(episode):
+        return arrives(episode) and episode.terminated
+
+    report = ul.audit(
+        corridor(scene=Far), intended=goes_all_the_way, reference=lambda d: np.full(len(d), 2), steps=80_000
+    )
+    assert [one.term for one in report.findings if one.kind == "misleading_term"] == ["closer"] * is_flawed
