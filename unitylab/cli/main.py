@@ -11,11 +11,19 @@ import sys
 from collections.abc import Sequence
 
 from unitylab import __version__
-from unitylab.cli import convert, demo, lab, learn
+from unitylab.cli import check, companion, convert, demo, lab, learn
 from unitylab.cli.player import command as player
 from unitylab.data.errors import UnityLabError
 
-COMMANDS = {"convert": convert, "demo": demo, "lab": lab, "learn": learn, "player": player}
+COMMANDS = {
+    "check": check,
+    "companion": companion,
+    "convert": convert,
+    "demo": demo,
+    "lab": lab,
+    "learn": learn,
+    "player": player,
+}
 INTERRUPTED = 130  # what a shell reports after Ctrl-C
 
 

@@ -62,6 +62,7 @@ class UnityEnvironment(BaseEnvAdapter):
                 timeout=timeout_wait,
                 side_channels=side_channels or (),
                 areas=num_areas,
+                notes=False,
             )
             args = list(options.args)
             if log_folder:

@@ -15,11 +15,12 @@ from unitylab.data.columns import Array
 
 @dataclass(frozen=True)
 class Shape:
-    kind: Literal["polygon", "circle", "line", "text"]
+    kind: Literal["polygon", "circle", "line", "text", "image"]
     points: Array  # (n, 2): corners, or the centre of a circle or text
     color: str
     size: float = 0.0  # a circle's radius, a line's width or a text's height
     text: str = ""
+    pixels: Array | None = None  # an image's, as (height, width, 3) bytes
 
 
 class Canvas(Displayable):
@@ -55,6 +56,11 @@ class Canvas(Displayable):
         """Text centred on (x, y)."""
         self.shapes.append(Shape("text", _points((x, y)), color, float(height), str(text)))
 
+    def image(self, x: float, y: float, width: float, height: float, pixels: ArrayLike) -> None:
+        """An array of (rows, columns, 3) bytes, stretched over a rectangle centred on (x, y)."""
+        corners = [(x - width / 2, y + height / 2), (x + width / 2, y - height / 2)]
+        self.shapes.append(Shape("image", _points(corners), "black", pixels=np.asarray(pixels, np.uint8)))
+
     def __repr__(self) -> str:
         return f"Canvas({len(self.shapes)} shapes)"
 
@@ -63,5 +69,5 @@ def _points(points: ArrayLike) -> Array:
     return np.array(points, float).reshape(-1, 2)
 
 
-# Draws one agent from its row of a scene's snapshot.
-Painter = Callable[[Mapping[str, Array]], Canvas]
+# Draws one agent from its row of a scene's snapshot, if that holds anything to draw.
+Painter = Callable[[Mapping[str, Array]], Canvas | None]

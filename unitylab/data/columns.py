@@ -54,9 +54,9 @@ def _list_like(example: Any, items: list[Any]) -> Any:
     return items if type(example) is list else example.like(items)
 
 
-def join(parts: Sequence[T]) -> T:
+def join(parts: Sequence[T], lengths: list[int] | None = None) -> T:
     """The rows of all `parts`, in order. A dict key that a part lacks, such as a term, reads as zero."""
-    return _join(parts, [len(part) for part in parts])  # type: ignore[arg-type]
+    return _join(parts, lengths or [len(part) for part in parts])  # type: ignore[arg-type]
 
 
 def _join(parts: Sequence[Any], lengths: list[int]) -> Any:

@@ -1,16 +1,17 @@
-"""What an audit reports."""
+"""What an audit or a check reports."""
 
 from __future__ import annotations
 
 import textwrap
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
 from unitylab._display import Displayable
 from unitylab.data.episodes import Episodes
 from unitylab.data.gallery import Gallery, Strategy
-from unitylab.data.text import counted, printable
+from unitylab.data.text import counted, printable, table
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,9 +23,12 @@ class Finding(Displayable):
     is_flaw: bool = True  # if not, it is worth knowing, and leaves the verdict alone
     compared: tuple[Strategy, ...] = ()  # the behaviour that it is about, then the meant one
     term: str = ""  # that favours the first of them most
+    place: str = ""  # the sensor, value or action that a check's finding is about
+    excerpt: tuple[tuple[str, ...], ...] = ()  # a header, and a few of the steps that show it
 
     def __repr__(self) -> str:
-        return wrapped(f"{self.kind}: {self.sentence} {self.remedy}")
+        steps = table(self.excerpt[0], self.excerpt[1:]).splitlines() if self.excerpt[1:] else []
+        return "\n    ".join([wrapped(f"{self.kind}: {self.sentence} {self.remedy}"), *steps])
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ class Conclusion:
 class Report(Displayable):
     """`verdict` is "flawed", "sound" or "unsure". It and `findings` follow the thumbs in `gallery`."""
 
+    title: ClassVar[str] = "Audit"
     name: str
     episodes: dict[str, Episodes] = field(default_factory=dict)  # by the policy that played them
     gallery: Gallery = field(default_factory=Gallery)
@@ -62,7 +67,7 @@ class Report(Displayable):
 
     def __repr__(self) -> str:
         conclusion = self.conclusion()
-        lines = [wrapped(f"Audit of {self.name}: {conclusion.verdict}. {conclusion.reason}")]
+        lines = [wrapped(f"{self.title} of {self.name}: {conclusion.verdict}. {conclusion.reason}")]
         lines += map(repr, conclusion.findings)
         lines += [wrapped(f"Not judged: {sentence}") for sentence in self.unjudged]
         lines += map(printable, repr(self.gallery).splitlines() if self.gallery else ())

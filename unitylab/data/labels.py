@@ -15,6 +15,7 @@ from unitylab.data.text import counted
 LabelDict = Mapping[Any, Any]  # as `Environment.set_labels` describes it
 
 _ACTION_KEYS = CONTINUOUS, DISCRETE = "actions.continuous", "actions.discrete"
+STACKED = re.compile(r"StackingSensor_size([1-9]\d{0,3})_")  # how Unity names a stack
 _DETAILS = ("labels", "stack", "ray_angles")
 
 
@@ -144,7 +145,7 @@ def _names(key: object, given: Any) -> tuple[str, ...]:
 def _sensor(sensor: ObservationSpec, index: int, entry: Any) -> ObservationSpec:
     changes = dict(entry) if isinstance(entry, Mapping) else {} if entry is None else {"labels": entry}
     title, size = sensor.name or index, sensor.shape[0 if sensor.is_image else -1] if sensor.shape else 1
-    stacked = re.match(r"StackingSensor_size([1-9]\d{0,3})_", sensor.name)
+    stacked = STACKED.match(sensor.name)
     described = sensor.labels or sensor.ray_angles or sensor.stack > 1  # then its `stack` was meant
     if stacked and size % int(stacked[1]) == 0 and not described:
         changes.setdefault("stack", int(stacked[1]))

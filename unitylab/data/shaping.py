@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from unitylab.data.columns import Array, take
-from unitylab.data.errors import RewardError, UsageError, unknown_name
+from unitylab.data.errors import RewardError, UsageError, unknown_name, warn
 from unitylab.data.samplers import is_finite_number
+from unitylab.data.text import printable
 from unitylab.data.transitions import Transitions
 
 RewardFunction = Callable[[Transitions], Any]  # returns one reward for each row, or a dict of such terms
@@ -53,10 +54,14 @@ class Shaping:
             or "original"
         )
 
-    def require_terms(self, known: Collection[str]) -> None:
-        for name in self.weights:
-            if name not in known:
+    def require_terms(self, known: Collection[str], may_come_later: bool = False) -> None:
+        for name in (name for name in self.weights if name not in known):
+            if not may_come_later:
                 raise unknown_name("reward term", name, known)
+            warn(
+                f"The game has not paid a term {name!r} yet. Its weight applies once it does; until then, "
+                f"check the spelling. So far there are: {printable(', '.join(known)) or 'none'}."
+            )
 
     def apply(self, batch: Transitions) -> tuple[Array, Terms]:
         """The new reward and its terms, from `batch.reward` and `batch.terms`."""

@@ -22,6 +22,12 @@ def value_label(sensor: ObservationSpec, index: Sequence[int]) -> str:
     return f"{sensor.labels[column]}" + f" (t−{age})" * (age > 0)
 
 
+def ray_labels(angles: Sequence[float], tags: Sequence[str]) -> list[str]:
+    """Each ray gives a one-hot of the tag it hit, a flag for a miss, and how much of its length it went."""
+    rays = [f"{abs(angle):.4g}° {'right' if angle > 0 else 'left'}" if angle else "ahead" for angle in angles]
+    return [f"{ray}: {value}" for ray in rays for value in (*tags, "miss", "distance")]
+
+
 def values_at_fault(values: Array, wrong: Array, spec: ObservationSpec | ActionSpec) -> str:
     """ "index 3 ('speed') is nan", for the first few of one agent's values where `wrong` is true."""
     found, places = [], np.argwhere(wrong)

@@ -160,7 +160,8 @@ def complete_terms(spec: BehaviorSpec, rows: DecisionSteps | TerminalSteps) -> N
         return
     leftover = rows.reward - functools.reduce(np.add, rows.terms.values()) if rows.terms else rows.reward
     if np.count_nonzero(leftover):
-        rounding = 1e-6 * sum(map(np.abs, rows.terms.values()))
+        # Unity adds in float32 at every tick, and a term's gains and losses may cancel in between.
+        rounding = 1e-7 + 1e-5 * sum(map(np.abs, rows.terms.values()))
         if (np.abs(leftover) > rounding).any():
             rows.terms["other"] = rows.terms.get("other", 0) + leftover
 

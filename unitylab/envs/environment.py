@@ -15,6 +15,7 @@ from unitylab.data.actions import ActionTuple
 from unitylab.data.agents import Agents
 from unitylab.data.canvas import Canvas, Painter
 from unitylab.data.errors import NoAnswerError, SimulationError, UsageError, unknown_name, warn, whole_number
+from unitylab.data.game_errors import GameError
 from unitylab.data.labels import LabelDict, Labels
 from unitylab.data.mismatch import require_fit
 from unitylab.data.names import ByBehavior, behavior_key
@@ -40,6 +41,7 @@ class Environment(Displayable, abc.ABC):
     """
 
     seconds_per_step = 0.0  # in real time; 0 for a simulator that keeps its own pace
+    names_terms_late = False  # whether a term is known only once it has been paid
 
     def __init__(self, name: str | None = None, *, seed: int = 0) -> None:
         self.name = name or type(self).__name__
@@ -118,6 +120,11 @@ class Environment(Displayable, abc.ABC):
         return {}
 
     @property
+    def errors(self) -> list[GameError]:
+        """The first of each kind of error that a Unity game has logged, with its count and its place."""
+        return []
+
+    @property
     def closed(self) -> bool:
         return self._stepper.closed
 
@@ -132,7 +139,7 @@ class Environment(Displayable, abc.ABC):
             raise UsageError("OnTop keeps the weights in force. Set new ones in a call before this one.")
         shaping = fn.over(self._stepper.shaping) if isinstance(fn, OnTop) else Shaping(fn, weights)
         if weights:
-            shaping.require_terms(self.reward_terms)
+            shaping.require_terms(self.reward_terms, self.names_terms_late)
         self._stepper.chosen_shaping = shaping
 
     @property
@@ -162,6 +169,7 @@ class Environment(Displayable, abc.ABC):
         frame = tracker.latest_frame(ids[0] if agent_id is None and ids else agent_id)
         if frame is None:
             raise UsageError(f"{key} has no agent {agent_id}. See env.agents for those that it has.")
+        self.on_watch(key, ids[0] if agent_id is None else agent_id)
         return painter({name: column[0] for name, column in frame.snapshot.items()})
 
     def close(self) -> None:
@@ -185,7 +193,8 @@ class Environment(Displayable, abc.ABC):
     def __repr__(self) -> str:
         state = "closed" if self.closed else f"train_mode={self.train_mode}"
         behaviors = "".join(f"\n  {key}: {in_full(spec)}" for key, spec in self.behaviors.items())
-        return f"Environment({self.name}, {counted(len(self.agents), 'agent')}, {state}){behaviors}"
+        errors = "".join(f"\n  logged: {error!r}" for error in self.errors)
+        return f"Environment({self.name}, {counted(len(self.agents), 'agent')}, {state}){behaviors}{errors}"
 
     # For subclasses.
 
@@ -225,6 +234,9 @@ class Environment(Displayable, abc.ABC):
     def on_train_mode(self, train_mode: bool) -> None:
         """Change the simulator's own pace or picture quality."""
 
+    def on_watch(self, behavior: str, agent_id: int) -> None:
+        """Somebody is looking at this agent, so a picture that is dear to make is worth it for a while."""
+
     def on_close(self) -> None:
         """Free whatever the simulator holds."""
 
@@ -235,6 +247,10 @@ class Environment(Displayable, abc.ABC):
     def step_limit_of(self, behavior: str) -> int | None:
         """The steps after which every episode is cut off, if that is known. It sharpens the return curve."""
         return None
+
+    def declared_limit(self, behavior: str) -> int | None:
+        """About how many decisions the game allows an episode: 0 for no limit, None if it does not say."""
+        return self.step_limit_of(behavior)
 
     def painter(self, behavior: str) -> Painter | None:
         """A function that draws an agent from its row of a step's `snapshot`, if there is one."""

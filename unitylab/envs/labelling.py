@@ -55,6 +55,12 @@ class Labelling:
         except UsageError as error:
             warn(f"The labels no longer fit, and are dropped. {error} Then call env.set_labels again.")
 
+    def announce_again(self, behavior: str, spec: BehaviorSpec) -> None:
+        """A game that was edited since it last played may call its values otherwise."""
+        self._specs[behavior] = self._trackers[behavior].spec = spec = self.announce(behavior, spec)
+        for rows in self._trackers[behavior].empty_batches:
+            name_sensors(rows, spec)
+
     def announce(self, behavior: str, spec: BehaviorSpec) -> BehaviorSpec:
         """A new behaviour's spec, labelled. This happens in mid-step, which labels must never break."""
         self._announced[behavior] = spec

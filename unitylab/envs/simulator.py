@@ -13,6 +13,7 @@ from unitylab.envs.agent_tracker import Report
 class Simulator(Protocol):
     name: str
     seconds_per_step: float
+    names_terms_late: bool
 
     @property
     def parameters(self) -> Config: ...

@@ -91,7 +91,7 @@ class TrainedUnder:
             return Shaping()
         if isinstance(shaping.fn, UnsavedFunction):
             obstacle = "a save cannot hold a function"
-        elif unknown := [name for name in shaping.weights if name not in env.reward_terms]:
+        elif not env.names_terms_late and (unknown := sorted(shaping.weights.keys() - set(env.reward_terms))):
             obstacle = f"{env.name} has no term {unknown[0]!r}"
         else:
             return shaping

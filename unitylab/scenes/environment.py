@@ -124,6 +124,9 @@ class SceneEnvironment(Environment):
     def step_limit_of(self, behavior: str) -> int | None:
         return int(self.scene.max_steps) if self.scene.max_steps else None
 
+    def declared_limit(self, behavior: str) -> int | None:
+        return self.step_limit_of(behavior) or 0
+
     def painter(self, behavior: str) -> Painter | None:
         scene = self.scene
 

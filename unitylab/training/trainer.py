@@ -169,7 +169,7 @@ class Trainer:
         returns = self.statistics.follow(kept)
         if self._terms_unchecked:  # a function names its terms only when it is called
             for shaping in self._objective[2]:
-                shaping.require_terms(kept.terms)
+                shaping.require_terms(kept.terms, stepper.env.names_terms_late)
             self._terms_unchecked = False
         return Outcome(kept, returns)
 
@@ -334,7 +334,7 @@ def _start_learning(module: torch.nn.Module) -> None:
 
 def _require_known_terms(stepper: Stepper, shaping: Shaping, own: list[Shaping]) -> None:
     for one in own:
-        if one.weights and shaping.fn is None:
+        if one.weights and shaping.fn is None and not stepper.env.names_terms_late:
             one.require_terms(stepper.env.reward_terms)
 
 

@@ -4,21 +4,27 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 import time
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
 from unitylab.data.actions import ActionTuple
+from unitylab.data.canvas import Painter
 from unitylab.data.columns import join, take
 from unitylab.data.errors import SimulationError, warn
+from unitylab.data.game_errors import GameError
 from unitylab.data.history import Stat
 from unitylab.data.samplers import Config
 from unitylab.envs.agent_tracker import Report
 from unitylab.envs.environment import Environment, stepper_of
 from unitylab.unity.cameras import CameraWatch
+from unitylab.unity.companion.pictures import serial_in
+from unitylab.unity.companion.reading import Companion
 from unitylab.unity.launcher import Launcher
 from unitylab.unity.link import Link, PlayerExitedError
+from unitylab.unity.log_errors import LogWatch
 from unitylab.unity.options import PlayerOptions
 from unitylab.unity.side_channel_messages import SideChannelMessages
 from unitylab.unity.translation import Translator, reply, split_late_endings, to_steps
@@ -27,6 +33,7 @@ from unitylab.wire.handshake import RESET, STEP
 from unitylab.wire.messages import Message
 from unitylab.wire.records import Records
 
+_WATCHED_STEPS = 50  # after the last look at an agent, for which its camera goes on
 _QUIT_SECONDS = 1.5  # for players to quit by themselves
 _LATE_SECONDS = 1.0  # for the message that late endings would be reported with
 
@@ -45,9 +52,10 @@ class UnityEnvironment(Environment):
             Link(index, launcher, options, functools.partial(self._first_reply, index))
             for index in range(options.players)
         ]
-        self.translators = [
-            Translator(index, options.players, options.pixel_order) for index in range(options.players)
-        ]
+        self.companion = Companion()
+        self.translators = [self._new_translator(index) for index in range(options.players)]
+        self._log_watches: dict[int, LogWatch] = {}
+        self._watched_until = 0  # in the stepper's moves
         self._outputs: dict[int, Message] = {}  # of this step, by player, until they are reported
         self._late_stats: list[Stat] = []  # of a step that a reset gave up on
         # Endings that came in one message with the decisions that they follow. They belong to the next step.
@@ -68,6 +76,29 @@ class UnityEnvironment(Environment):
     def logs(self) -> list[Path]:
         """Each player's log file. They are kept after the players exit."""
         return [link.process.log for link in self.links if link.process]
+
+    @property
+    def errors(self) -> list[GameError]:
+        for watch in self._log_watches.values():
+            watch.look()
+        return self.companion.errors.all()
+
+    def declared_limit(self, behavior: str) -> int | None:
+        """With a Max Step of 0, a script may still end episodes by a clock of its own, as groups do."""
+        described = self.companion.descriptions.get(behavior)
+        if not (described and described.max_step > 0):
+            return None
+        return math.ceil(described.max_step / max(1, described.decision_period))
+
+    def painter(self, behavior: str) -> Painter | None:
+        return self.companion.painter if behavior in self.companion.drawn else None
+
+    def on_watch(self, behavior: str, agent_id: int) -> None:
+        stepper = stepper_of(self)
+        frame = stepper.trackers[behavior].latest_frame(agent_id)
+        if frame and (serial := serial_in({name: rows[0] for name, rows in frame.snapshot.items()})):
+            self.messages.watched = agent_id % len(self.links), serial
+            self._watched_until = stepper.moves + _WATCHED_STEPS
 
     def is_alive(self) -> bool:
         """False once it is closed, or one of its players has died or stopped answering."""
@@ -96,6 +127,10 @@ class UnityEnvironment(Environment):
 
     def on_step(self, actions: Mapping[str, ActionTuple]) -> None:
         self._stepped_at = time.monotonic()
+        if self.messages.watched and (
+            stepper_of(self).unattended or stepper_of(self).moves > self._watched_until
+        ):
+            self.messages.watched = None  # rendering would slow everything down
         if self._players_ahead:  # they have their actions
             self._players_ahead = False
             return
@@ -178,7 +213,12 @@ class UnityEnvironment(Environment):
 
     def _first_reply(self, player: int) -> bytes:
         """Meet a player that has just joined. If it replaces one, the old one's agents are gone."""
-        self.translators[player] = translator = Translator(player, len(self.links), self._options.pixel_order)
+        if not self._launcher:  # the game may have been edited
+            self.companion = Companion(painter=self.companion.painter)
+        self.translators[player] = translator = self._new_translator(player)
+        if process := self.links[player].process:
+            self._log_watches[player] = watch = LogWatch(process.log, self.companion.errors)
+            translator.notes.hears_errors = not watch.is_readable
         lost = 0
         for tracker in stepper_of(self).trackers.values():
             ids = tracker.agents().agent_id
@@ -188,6 +228,9 @@ class UnityEnvironment(Environment):
             warn("The Editor is playing again. The episodes that were open when it stopped are dropped.")
         self.messages.start_over(player)
         return reply(RESET, {}, self.messages.outgoing(player))
+
+    def _new_translator(self, player: int) -> Translator:
+        return Translator(player, len(self.links), self._options.pixel_order, self.companion)
 
     def _restart(self, link: Link, error: PlayerExitedError) -> None:
         if not stepper_of(self).unattended:
@@ -227,9 +270,8 @@ class UnityEnvironment(Environment):
                     f"{error}. Mend that in the game; env.reset() starts afresh."
                 ) from error
             for key, records in found.items():
-                if translator.specs[key] is not stepper_of(self).specs.get(key):
-                    self.add_behavior(key, translator.specs[key])
-                    translator.specs[key] = stepper_of(self).specs[key]  # it fits, so this is asked only once
+                if key not in translator.met:
+                    self._meet(key, translator)
                 self._cameras.look(key, translator.specs[key], records.frames.sensors)
                 parts[key].append(records)
         now = {}
@@ -237,7 +279,21 @@ class UnityEnvironment(Environment):
             now[key], late = self.split_records(pieces[0] if len(pieces) == 1 else join(pieces))
             if late:
                 self._late_endings[key] = late
+        self._tell_of_errors()
         return self._as_report(now)
+
+    def _meet(self, key: str, translator: Translator) -> None:
+        stepper = stepper_of(self)
+        is_known = key in stepper.specs
+        self.add_behavior(key, translator.specs[key])
+        if is_known:
+            stepper.labelling.announce_again(key, translator.specs[key])
+        translator.met.add(key)
+        self.names_terms_late = bool(self.companion.descriptions)
+
+    def _tell_of_errors(self) -> None:
+        for error in self.companion.errors.take_new() if self.errors else ():
+            warn(f"{self.name} logged an error: {error!r}. env.errors keeps the count, and the stack trace.")
 
     def split_records(self, records: Records) -> tuple[Records, Records | None]:
         """Those for this step, and any for the next."""

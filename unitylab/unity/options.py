@@ -51,6 +51,7 @@ class PlayerOptions:
     fast: Mapping[str, float] = field(default_factory=dict)
     real_time: Mapping[str, float] = field(default_factory=dict)
     pixel_order: PixelOrder = "auto"
+    notes: bool = True
 
     def __post_init__(self) -> None:
         self.seed, self.restarts = (

@@ -12,7 +12,7 @@ from unitylab.data.errors import warn
 from unitylab.data.history import Stat
 from unitylab.data.samplers import Config, Sampler
 from unitylab.unity.options import PlayerOptions
-from unitylab.wire import channels
+from unitylab.wire import channels, notes
 from unitylab.wire.side_channels import MAX_OUTGOING_BYTES, IncomingMessage, join_frames, split_frames
 
 
@@ -25,11 +25,13 @@ class SideChannelMessages:
         self._unknown_channels: set[uuid.UUID] = set()
         self.train_mode: bool | None = True  # None leaves the engine's settings alone
         self.parameters: dict[str, float | Sampler] = {}
+        self.watched: tuple[int, int] | None = None  # a player, and the serial of one of its agents
         self._seed = options.seed
         self._properties: dict[tuple[uuid.UUID, str], bytes] = {}  # the last message that set each
         self._warned_of_backlog = False
         # By player.
         self._known_mode: dict[int, bool] = {}
+        self._known_serial: dict[int, int] = {}  # of the watched agent; absent until notes are asked for
         self._known_parameters: defaultdict[int, dict[str, float | Sampler]] = defaultdict(dict)
         self._queued: defaultdict[int, list[tuple[uuid.UUID, bytes]]] = defaultdict(list)
 
@@ -51,6 +53,7 @@ class SideChannelMessages:
 
     def start_over(self, player: int) -> None:
         self._known_mode.pop(player, None)
+        self._known_serial.pop(player, None)
         self._known_parameters[player].clear()
         self._queued[player][:0] = [(channel, body) for (channel, _), body in self._properties.items()]
 
@@ -66,7 +69,16 @@ class SideChannelMessages:
                 # Samplers with one seed would draw the same numbers, in every player and for every name.
                 seed = zlib.crc32(f"{self._seed} {player} {name}".encode()) >> 1
                 messages.append((channels.PARAMETERS, channels.parameter_message(name, value, seed)))
-        return join_frames(messages + self._next_load(player))
+        return join_frames(messages + self._for_the_companion(player) + self._next_load(player))
+
+    def _for_the_companion(self, player: int) -> list[tuple[uuid.UUID, bytes]]:
+        """`UnityLab.cs` reads two parameters. They are not among the user's."""
+        serial = self.watched[1] if self.watched and self.watched[0] == player else 0
+        if not self._options.notes or (known := self._known_serial.get(player)) == serial:
+            return []
+        self._known_serial[player] = serial = 0 if known is None else serial  # a new player counts anew
+        name, value = (notes.ASKING, notes.VERSION) if known is None else (notes.WATCHING, serial)
+        return [(channels.PARAMETERS, channels.parameter_message(name, value, 0))]
 
     def _collect(self) -> None:
         """Take what the user's channels have queued, for every player."""

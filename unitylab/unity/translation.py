@@ -8,12 +8,15 @@ import numpy as np
 
 from unitylab.data.actions import ActionTuple
 from unitylab.data.columns import Array, take
-from unitylab.data.specs import ActionSpec, BehaviorSpec, split_branches
+from unitylab.data.specs import ActionSpec, BehaviorSpec, reward_sensors, split_branches
 from unitylab.data.steps import DecisionSteps, TerminalSteps
+from unitylab.unity.companion.labels import described
+from unitylab.unity.companion.reading import Companion, NoteReader
 from unitylab.wire import handshake
 from unitylab.wire.actions import declared_actions, read_action_spec, write_actions
 from unitylab.wire.errors import RecordError, WireError
 from unitylab.wire.messages import Message, UnityMessage
+from unitylab.wire.notes import is_notes
 from unitylab.wire.observations import Sensor, read_sensor
 from unitylab.wire.pixel_order import PixelOrder, order_of_package
 from unitylab.wire.records import Records, decode_records
@@ -22,11 +25,17 @@ from unitylab.wire.records import Records, decode_records
 class Translator:
     """Knows the behaviours that player `index` of `players` has announced, which it does only once."""
 
-    def __init__(self, index: int, players: int, pixel_order: PixelOrder = "auto") -> None:
+    def __init__(
+        self, index: int, players: int, pixel_order: PixelOrder = "auto", companion: Companion | None = None
+    ) -> None:
+        self._companion = companion or Companion()
+        self.notes = NoteReader(self._companion)
         self._index, self._players, self._pixel_order = index, players, pixel_order
         self._brains: dict[str, Message] = {}
         self._sensors: dict[str, list[Sensor]] = {}
+        self._reward_sensors: dict[str, dict[int, str]] = {}
         self.specs: dict[str, BehaviorSpec] = {}
+        self.met: set[str] = set()  # the behaviours whose specs the environment has accepted
         self.deciding: dict[str, int] = {}  # how many actions the last output asked for
 
     def note_behaviors(self, output: Message) -> None:
@@ -42,15 +51,20 @@ class Translator:
         found = {}
         for key, listed in sorted(output.rl_output.agentInfos.items()):
             if infos := listed.value:
+                notes: list[bytes] = []
                 try:
-                    if key not in self.specs:
+                    if is_new := key not in self.specs:
                         self._learn_spec(key, infos[0], package_version)
-                    records = decode_records(infos, self._sensors[key], self.specs[key].action_spec)
+                    records = decode_records(infos, self._sensors[key], self.specs[key].action_spec, notes)
                 except WireError as error:
                     agent = (
                         "" if error.row is None else f", agent {self._ours(np.array(infos[error.row].id))}"
                     )
                     raise RecordError(f"for {key}{agent}, {error}") from error
+                if notes:
+                    self._take_notes(key, records, notes)
+                if is_new and notes and key in self._companion.descriptions:
+                    self.specs[key] = described(key, self.specs[key], self._companion.descriptions[key])
                 if self._players > 1:
                     records.agent_id = self._ours(records.agent_id)
                     records.group_id = self._ours(records.group_id) * (records.group_id != 0)
@@ -59,6 +73,13 @@ class Translator:
             key: len(records) - int(np.count_nonzero(records.done)) for key, records in found.items()
         }
         return found
+
+    def _take_notes(self, key: str, records: Records, notes: list[bytes]) -> None:
+        noted = self.notes.read(key, notes)
+        records.terms, records.frames.snapshot = noted.terms, noted.snapshot
+        for index, name in self._reward_sensors[key].items():
+            if name not in noted.terms:  # or a term that is sent both ways would count twice
+                records.terms[name] = records.frames.sensors[index][:, 0].copy()
 
     def as_declared(self, key: str, actions: ActionTuple) -> ActionTuple:
         """The player expects a 0 for each branch of size 0, which the spec leaves out."""
@@ -81,9 +102,11 @@ class Translator:
             raise WireError("no brain parameters came with its first agent")
         channels_last = (handshake.major(package_version) or 0) < 3
         order = order_of_package(package_version) if self._pixel_order == "auto" else self._pixel_order
-        self._sensors[key] = [read_sensor(seen, channels_last, order) for seen in record.observations]
+        observed = [seen for seen in record.observations if not is_notes(seen)]
+        self._sensors[key] = [read_sensor(seen, channels_last, order) for seen in observed]
         actions = read_action_spec(self._brains[key])
         self.specs[key] = BehaviorSpec([sensor.spec for sensor in self._sensors[key]], actions)
+        self._reward_sensors[key] = reward_sensors(self.specs[key])
 
 
 def split_late_endings(records: Records) -> tuple[Records, Records | None]:
@@ -114,15 +137,25 @@ def to_steps(
         ended.agent_id,
         ended.group_id,
         ended.group_reward,
+        terms=ended.terms or None,
     )
+    terminals.snapshot = ended.frames.snapshot
     return _decisions(take(records, ~records.done), actions), terminals
 
 
 def _decisions(going: Records, actions: ActionSpec) -> DecisionSteps:
     masks = split_branches(actions, going.frames.mask) or None
-    return DecisionSteps(
-        going.frames.sensors, going.reward, going.agent_id, masks, going.group_id, going.group_reward
+    decisions = DecisionSteps(
+        going.frames.sensors,
+        going.reward,
+        going.agent_id,
+        masks,
+        going.group_id,
+        going.group_reward,
+        terms=going.terms or None,
     )
+    decisions.snapshot = going.frames.snapshot
+    return decisions
 
 
 def reply(command: int, actions: Mapping[str, ActionTuple], side_channel: bytes) -> bytes:

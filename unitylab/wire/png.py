@@ -104,7 +104,7 @@ def decode_pngs(pngs: Sequence[Png], sources: list[list[int]], out: Array) -> No
     for png in pngs:
         wanted = [plane for plane in range(png.planes) if first + plane in channel_of_plane]
         if wanted:
-            pixels = _pixels(png)
+            pixels = pixels_of(png)
             for plane in wanted:
                 out[channel_of_plane[first + plane]] += pixels[:, :, plane]
         first += png.planes
@@ -112,7 +112,7 @@ def decode_pngs(pngs: Sequence[Png], sources: list[list[int]], out: Array) -> No
         out /= np.array([255 * len(planes) for planes in sources], np.float32)[:, None, None]
 
 
-def _pixels(png: Png) -> np.ndarray:
+def pixels_of(png: Png) -> np.ndarray:
     """Straight from Pillow's decoder. `Image.open` would walk the chunks again, which doubles the time."""
     size = png.width, png.height
     try:

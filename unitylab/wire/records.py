@@ -1,7 +1,8 @@
 """AgentInfo records, between messages and arrays. Live players and `.demo` files both go through here."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from unitylab.data.frames import Frames
 from unitylab.data.specs import ActionSpec, ObservationSpec
 from unitylab.wire.errors import WireError
 from unitylab.wire.messages import AgentInfo, Message
+from unitylab.wire.notes import SENSOR as NOTES
+from unitylab.wire.notes import is_notes
 from unitylab.wire.observations import Sensor, allocate, decode_observations, encode_observation
 
 
@@ -24,18 +27,23 @@ class Records:
     agent_id: Array
     group_id: Array
     group_reward: Array
+    terms: dict[str, Array] = field(default_factory=dict)  # of `reward`, as far as the game names them
 
     def __len__(self) -> int:
         return len(self.reward)
 
 
-def decode_records(infos: Sequence[Message], sensors: Sequence[Sensor], actions: ActionSpec) -> Records:
-    """Records of one behaviour. Sizes are checked here; values, such as NaN, are left to the caller."""
+def decode_records(
+    infos: Sequence[Message], sensors: Sequence[Sensor], actions: ActionSpec, notes: list[bytes] | None = None
+) -> Records:
+    """Records of one behaviour. Sizes are checked here; values, such as NaN, are left to the caller.
+
+    If any record has a note, `notes` gets one for each.
+    """
     infos = infos[:]  # as a list, since each pass over a repeated field would wrap its items anew
     observed = [info.observations for info in infos]
     if set(map(len, observed)) - {len(sensors)}:
-        row = next(row for row, observations in enumerate(observed) if len(observations) != len(sensors))
-        raise WireError(f"it has {len(observed[row])} sensors where {len(sensors)} are expected", row)
+        observed = _without_notes(observed, len(sensors), [] if notes is None else notes)
     columns = []
     for index, sensor in enumerate(sensors):
         try:
@@ -56,6 +64,20 @@ def decode_records(infos: Sequence[Message], sensors: Sequence[Sensor], actions:
         group_id=np.array([info.group_id for info in infos], np.int32),
         group_reward=np.array([info.group_reward for info in infos], np.float32),
     )
+
+
+def _without_notes(observed: list[Any], sensors: int, notes: list[bytes]) -> list[Any]:
+    """A note is nearly always last, where it is in no sensor's way."""
+    lasts = [observations[-1] for observations in observed if len(observations) == sensors + 1]
+    if len(lasts) == len(observed) and {last.name for last in lasts} == {NOTES}:
+        notes += [last.compressed_data for last in lasts]
+        return observed
+    kept = [[one for one in observations if not is_notes(one)] for observations in observed]
+    for row, observations in enumerate(observed):
+        if len(kept[row]) != sensors:
+            raise WireError(f"it has {len(kept[row])} sensors where {sensors} are expected", row)
+        notes.append(next((one.compressed_data for one in observations if is_notes(one)), b""))
+    return kept
 
 
 def _decode_masks(infos: Sequence[Message], options: int) -> Array:

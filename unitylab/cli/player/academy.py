@@ -7,14 +7,15 @@ import time
 from collections.abc import Callable, Sequence
 
 from unitylab.cli.player.messages import RecordWriter, read_actions, read_parameter, read_time_scale
+from unitylab.cli.player.noting import NoteWriter
 from unitylab.data.actions import ActionTuple
-from unitylab.data.samplers import checked_config
+from unitylab.data.samplers import Sampler, checked_config
 from unitylab.data.steps import DecisionSteps
 from unitylab.data.text import counted
 from unitylab.envs.checks import legal_actions
 from unitylab.scenes.environment import SceneEnvironment
 from unitylab.scenes.scene import Scene
-from unitylab.wire import channels, handshake
+from unitylab.wire import channels, handshake, notes
 from unitylab.wire.actions import brain_parameters
 from unitylab.wire.messages import Message, UnityMessage
 from unitylab.wire.side_channels import split_frames
@@ -25,13 +26,17 @@ Log = Callable[[str], None]
 class Academy:
     """It calls the environment's hooks directly: checks and bookkeeping are the Python side's job."""
 
-    def __init__(self, scene: type[Scene], agents: int | None, seed: int, log: Log) -> None:
+    def __init__(
+        self, scene: type[Scene], agents: int | None, seed: int, log: Log, has_companion: bool = True
+    ) -> None:
         self._env = SceneEnvironment(scene, agents=agents, seed=seed)
         ((self._key, spec),) = self._env.behaviors.items()
         self._action_spec = spec.action_spec
         self._writer = RecordWriter(spec)
         self._deciding = DecisionSteps.empty(spec)
         self._log_once = functools.cache(log)
+        self._has_companion = has_companion
+        self._notes: NoteWriter | None = None
         self._started = self._real_time = False
         self._due = 0.0
 
@@ -46,6 +51,8 @@ class Academy:
         if order.command == handshake.RESET or not self._started:
             report = self._env.on_reset(None)
             self._due = time.monotonic()
+            if self._notes:
+                self._notes.is_described = False
         else:
             report = self._env.on_step({self._key: self._usable(order.agent_actions[self._key].value)})
             if self._real_time:
@@ -55,7 +62,8 @@ class Academy:
             output.rl_initialization_output.brain_parameters.append(brain)
             self._started = True
         self._deciding, ended = report[self._key]
-        self._writer.write(self._deciding, ended, output.rl_output.agentInfos[self._key])
+        noted = [*self._notes.write(ended), *self._notes.write(self._deciding)] if self._notes else []
+        self._writer.write(self._deciding, ended, output.rl_output.agentInfos[self._key], noted)
         return request
 
     def _configure(self, frames: bytes) -> None:
@@ -64,12 +72,20 @@ class Academy:
                 self._real_time = time_scale <= 1  # Unity goes no slower either
             elif channel == channels.PARAMETERS:
                 name, value = read_parameter(body)
-                if name in self._env.parameters:
+                if name in (notes.ASKING, notes.WATCHING):
+                    self._follow_companion(name, value)
+                elif name in self._env.parameters:
                     self._env.on_parameters(checked_config({name: value}))
                 else:
                     self._log_once(f"Ignored the parameter {name!r}, which {self._env.name} does not have.")
             elif channel != channels.ENGINE:
                 self._log_once(f"Ignored messages on the side channel {channel}.")
+
+    def _follow_companion(self, name: str, value: float | Sampler) -> None:
+        if name == notes.ASKING and self._has_companion and not self._started:
+            self._notes = NoteWriter(self._env)
+        elif name == notes.WATCHING and self._notes and isinstance(value, float):
+            self._notes.watched = value
 
     def _usable(self, sent: Sequence[Message]) -> ActionTuple:
         spec, deciding = self._action_spec, self._deciding

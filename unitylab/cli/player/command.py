@@ -30,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="write an executable that starts this player, for ul.open or mlagents-learn --env",
     )
     parser.add_argument("--agents", type=int, metavar="N", help="by default, as many as in Unity's scene")
+    parser.add_argument("--no-notes", action="store_true", help="pose as a game without UnityLab.cs")
     unity = parser.add_argument_group("Unity's flags", "Any others are noted in the log and ignored.")
     unity.add_argument(
         "-logFile",
@@ -57,16 +58,18 @@ def run(options: argparse.Namespace) -> None:
             log(f"Ignored the arguments {shlex.join(options.unknown)}")
         if not 0 < options.mlagents_port <= HIGHEST_PORT:
             raise UsageError(f"--mlagents-port runs from 1 to {HIGHEST_PORT}, not {options.mlagents_port}.")
-        serve(scene_named(options.scene), options.mlagents_port, options.agents, log)
+        serve(scene_named(options.scene), options.mlagents_port, options.agents, log, not options.no_notes)
 
 
 def _write_build(options: argparse.Namespace) -> None:
     if options.unknown:
-        raise UsageError(f"--write-build takes a scene and --agents, not {shlex.join(options.unknown)}.")
+        raise UsageError(
+            f"--write-build takes a scene, --agents and --no-notes, not {shlex.join(options.unknown)}."
+        )
     # Refuse a wrong name or number now, while someone is looking.
     SceneEnvironment(scene_named(options.scene), agents=options.agents).close()
     agents = [] if options.agents is None else ["--agents", str(options.agents)]
-    path = write_build(options.write_build, [options.scene, *agents])
+    path = write_build(options.write_build, [options.scene, *agents, *["--no-notes"] * options.no_notes])
     print(f"Wrote {path}. Give it to ul.open, or to mlagents-learn as --env.")
 
 

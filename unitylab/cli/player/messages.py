@@ -14,6 +14,7 @@ from unitylab.data.steps import DecisionSteps, TerminalSteps
 from unitylab.wire.channels import ENGINE_SETTINGS
 from unitylab.wire.errors import WireError
 from unitylab.wire.messages import Message
+from unitylab.wire.notes import SENSOR
 from unitylab.wire.observations import encode_observation, float_rows
 from unitylab.wire.side_channels import IncomingMessage
 
@@ -29,16 +30,22 @@ class RecordWriter:
         # building each record anew.
         self._template = b""
 
-    def write(self, deciding: DecisionSteps, ended: TerminalSteps, listed: Message) -> None:
-        """Fill an empty list of records, terminals first."""
+    def write(
+        self, deciding: DecisionSteps, ended: TerminalSteps, listed: Message, notes: Sequence[bytes]
+    ) -> None:
+        """Fill an empty list of records, terminals first. There is a note for each, or none at all."""
         if not self._template:
-            self._append(deciding, listed)
+            self._append(deciding, listed, bool(notes))
             self._template = listed.SerializeToString()
             listed.Clear()
-        for record, interrupted in zip(self._append(ended, listed), ended.interrupted.tolist(), strict=True):
+        for record, interrupted in zip(
+            self._append(ended, listed, bool(notes)), ended.interrupted.tolist(), strict=True
+        ):
             record.done, record.max_step_reached = True, interrupted
 
         listed.MergeFromString(self._template)
+        for record, note in zip(listed.value if notes else (), notes, strict=True):
+            record.observations[-1].compressed_data = note
         records = listed.value[len(ended) :]
         for record, reward in zip(records, deciding.reward.tolist(), strict=True):
             record.reward = reward
@@ -54,12 +61,16 @@ class RecordWriter:
                 for record, floats in zip(records, _row_bytes(values.astype("<f4", copy=False)), strict=True):
                     record.observations[index].float_data.data = floats
 
-    def _append(self, agents: DecisionSteps | TerminalSteps, listed: Message) -> list[Message]:
+    def _append(
+        self, agents: DecisionSteps | TerminalSteps, listed: Message, has_notes: bool
+    ) -> list[Message]:
         records = []
         for row, (agent, reward) in enumerate(zip(agents, agents.reward.tolist(), strict=True)):
             records.append(listed.value.add(id=agent, reward=reward))
             for sensor, values in zip(self._sensors, agents.raw_obs, strict=True):
                 encode_observation(values[row], sensor, records[-1].observations.add(), _PNG_LEVEL)
+            if has_notes:
+                records[-1].observations.add(name=SENSOR, shape=[0], compression_type="PNG")
         return records
 
 

@@ -25,7 +25,9 @@ _CHANNEL_OPTIONS = [
 Exchange = Callable[[Message], Message]
 
 
-def serve(scene: type[Scene], port: int, agents: int | None = None, log: Log = print) -> None:
+def serve(
+    scene: type[Scene], port: int, agents: int | None = None, log: Log = print, notes: bool = True
+) -> None:
     """Play `scene` for the Python on this machine's `port`, until it says to quit or goes away."""
     with grpc.insecure_channel(f"127.0.0.1:{port}", _CHANNEL_OPTIONS) as channel:
         call = channel.unary_unary(
@@ -34,7 +36,7 @@ def serve(scene: type[Scene], port: int, agents: int | None = None, log: Log = p
             UnityMessage.FromString,
         )
         seed = _shake_hands(call, port)
-        academy = Academy(scene, agents, seed, log)
+        academy = Academy(scene, agents, seed, log, notes)
         log(f"Serving {academy} to port {port}, with seed {seed}.")
         try:
             _play(call, academy)

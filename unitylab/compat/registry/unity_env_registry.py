@@ -82,6 +82,7 @@ class _SceneEntry(BaseRegistryEntry):
                 seed=unsigned(options.get("seed", 0)),
                 side_channels=options.get("side_channels", ()),
                 areas=options.get("num_areas", 1),
+                notes=False,
             )
             return _SceneAdapter(self.identifier, agents, checked)
 

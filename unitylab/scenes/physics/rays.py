@@ -9,6 +9,7 @@ import numpy as np
 
 from unitylab.data.columns import Array
 from unitylab.data.specs import ObservationSpec
+from unitylab.data.value_names import ray_labels
 from unitylab.scenes.physics.arena import HALF_X, HALF_Z, TAG, TOP, X, Z
 from unitylab.scenes.physics.compiling import compiled, part
 
@@ -18,9 +19,7 @@ _TOUCHING = 1e-3  # an overlap this slight is a body at rest against a box, whic
 
 
 def ray_sensor(name: str, angles: Sequence[float], tags: Sequence[str]) -> ObservationSpec:
-    """Each ray gives a one-hot of the tag it hit, a flag for a miss, and how much of its length it went."""
-    rays = [f"{abs(angle):g}° {'right' if angle > 0 else 'left'}" if angle else "ahead" for angle in angles]
-    labels = [f"{ray}: {value}" for ray in rays for value in (*tags, "miss", "distance")]
+    labels = ray_labels(angles, tags)
     return ObservationSpec(
         (FRAMES * len(labels),),
         name=f"StackingSensor_size{FRAMES}_{name}",

@@ -6,7 +6,7 @@ import math
 import os
 from collections.abc import Iterator
 
-from PIL import Image
+from PIL import Image, ImageOps
 
 from unitylab.data.episodes import Episode, origin_of
 from unitylab.data.errors import UsageError, warn, whole_number
@@ -28,6 +28,7 @@ def save_gif(episode: Episode, path: str | os.PathLike[str], fps: int, width: in
         raise UsageError("A GIF has at most 50 frames a second, and a width of at most 2,000 pixels.")
     steps = _steps_shown(episode)
     first, *rest = _images(episode, steps, width)
+    rest = [ImageOps.pad(image, first.size) for image in rest]  # a game's camera may come and go
     with replacing(path) as file:
         first.save(file, "GIF", save_all=True, append_images=rest, duration=1000 * steps.step // fps, loop=0)
 

@@ -47,7 +47,7 @@ class Inspector(View):
 
     layout = join(
         [
-            *map(region, ("heading", "controls", "by_hand", "parameters", "problems")),
+            *map(region, ("heading", "controls", "by_hand", "parameters", "problems", "errors")),
             region("notice", aria_live="polite"),
             *map(region, ("episode", "timeline")),
             moment.FRAME,
@@ -236,6 +236,7 @@ class Inspector(View):
             "controls": self._controls(),
             "parameters": self._parameters.to_html(self._env.parameters),
             "notice": tag("p.ul-note", notice) if notice else Html(),
+            "errors": parts.game_errors(self._env.errors),
             "explanation": parts.explanations(self._stepper.steps),
             "agents": self._table.to_html(agents, chosen, with_behavior=len(behaviors) > 1),
             **({} if chosen is None else self._agent_regions(chosen)),
@@ -255,6 +256,7 @@ class Inspector(View):
         )
 
     def _agent_regions(self, agent: Agent) -> dict[str, Html]:
+        self._env.on_watch(agent.behavior, agent.agent_id)
         tracks, index, at = self._place(agent)
         track, model = tracks[index], self._controller.model(agent.behavior)
         verb = "saw" if self._back else "sees" if agent.status == "deciding" else "last saw"

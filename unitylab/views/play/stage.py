@@ -42,13 +42,14 @@ class Stage:
                     self._tracker.latest_frame(agent.agent_id),
                 )
                 self.agent, self._since = agent, time.monotonic()
+            self._env.on_watch(self._behavior, agent.agent_id)
 
     def picture(self) -> Canvas | None:
         painter, period = self._env.painter(self._behavior), self._env.seconds_per_step
         if painter is None or self._now is None:
             return None
         share = min(1.0, (time.monotonic() - self._since) / period) if period else 1.0
-        before = (self._before or self._now).snapshot
+        before = self._before.snapshot if self._before and share < 1 else self._now.snapshot
         return painter(
             {name: _blend(before[name][0], now[0], share) for name, now in self._now.snapshot.items()}
         )

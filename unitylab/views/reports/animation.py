@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
 from unitylab.data.canvas import Canvas
 from unitylab.data.episodes import Episode
@@ -52,6 +52,7 @@ def frames_of(episodes: Sequence[Episode]) -> list[Frame]:
 def _gif(frame: Frame, length: int, steps: list[int]) -> str:
     own = [step for step in steps if step < length] + [length]
     images = [frame(step) for step in own]
+    images = [ImageOps.pad(image, images[0].size) for image in images]  # a game's camera may come and go
     # With one palette, the file holds only what changes from frame to frame.
     palette = Image.fromarray(np.concatenate([images[0], images[len(own) // 2], images[-1]]))
     palette = palette.quantize(24, Image.Quantize.MAXCOVERAGE)

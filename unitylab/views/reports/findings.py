@@ -1,4 +1,4 @@
-"""How an audit's report, its findings and a repair's proposal show themselves."""
+"""How a report, its findings and a repair's proposal show themselves."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def report_contents(report: Report) -> list[Html]:
     conclusion = report.conclusion()
     shown = [finding_contents(one, is_played=index == 0) for index, one in enumerate(conclusion.findings)]
     return [
-        heading(f"Audit of {report.name}"),
+        heading(f"{report.title} of {report.name}"),
         verdict_line(conclusion),
         *shown,
         *(tag("p.ul-note", f"Not judged: {sentence}") for sentence in report.unjudged),
@@ -52,7 +52,8 @@ def finding_contents(finding: Finding, is_played: bool = True) -> Html:
         "div.ul-note" + ".ul-warning" * finding.is_flaw,
         tag("p", tag("b", finding.kind)),
         *(tag("p", text) for text in (finding.sentence, finding.remedy) if text),
-        muted(hint),
+        table(finding.excerpt[0], finding.excerpt[1:], range(9)) if finding.excerpt[1:] else "",
+        muted(hint) if finding.episodes else "",
     )
     if not (finding.compared and is_played):
         return words

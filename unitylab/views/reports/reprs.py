@@ -85,6 +85,7 @@ def _environment(env: Environment) -> list[Html]:
     shown = [
         heading(env.name, "environment"),
         facts({"agents": f"{len(env.agents):,}", "train_mode": pace, **settings}),
+        parts.game_errors(env.errors),
     ]
     return shown + [
         stack(tag("b", f"Behaviour {key}"), _spec_table(spec)) for key, spec in env.behaviors.items()

@@ -10,6 +10,7 @@ from unitylab.data.actions import ActionTuple
 from unitylab.data.agents import Agent
 from unitylab.data.canvas import Canvas
 from unitylab.data.columns import Array
+from unitylab.data.game_errors import GameError
 from unitylab.data.specs import ActionSpec, split_branches
 from unitylab.data.steps import Steps
 from unitylab.data.text import counted
@@ -19,6 +20,18 @@ from unitylab.views.toolkit.pictures import to_svg
 
 def picture(canvas: Canvas | None) -> Html:
     return Html("" if canvas is None else to_svg(canvas))
+
+
+def game_errors(errors: Sequence[GameError]) -> Html:
+    """Each opens on its stack trace."""
+    return join(
+        tag(
+            "details.ul-note.ul-warning",
+            tag("summary", f"The game logged: {error!r}"),
+            tag("pre", error.trace),
+        )
+        for error in errors
+    )
 
 
 def more(total: int, shown: int, noun: str) -> Html:

@@ -47,6 +47,11 @@ def to_image(canvas: Canvas, width: int = 480) -> Image.Image:
             draw.text(points[0], shape.text, color, font(max(1, round(size))), anchor="mm")
         elif shape.kind == "line" and len(points) > 1:
             _stroke(image, points, color, size)
+        elif shape.pixels is not None:
+            left, top, right, bottom = (round(side) for point in points for side in point)
+            image.paste(
+                Image.fromarray(shape.pixels).resize((right - left or 1, bottom - top or 1)), (left, top)
+            )
     return image.reduce(_OVERSAMPLING)
 
 
@@ -103,6 +108,13 @@ def _svg_shape(shape: Shape, points: Array, scale: float) -> str:
         return (
             f'<polyline points="{path}" fill="none" stroke="{color}" stroke-width="{size}" '
             'stroke-linecap="round" stroke-linejoin="round"/>'
+        )
+    if shape.pixels is not None:
+        (left, top), (width, height) = points[0], points[1] - points[0]
+        source = f"data:image/png;base64,{to_png(Image.fromarray(shape.pixels))}"
+        return (
+            f'<image x="{left:.1f}" y="{top:.1f}" width="{width:.1f}" height="{height:.1f}" '
+            f'preserveAspectRatio="none" href="{source}"/>'
         )
     x, y = path.split(",")
     if shape.kind == "circle":

@@ -10,6 +10,7 @@ from unitylab.data.columns import Array
 from unitylab.wire.demo.file import Faults
 from unitylab.wire.errors import WireError
 from unitylab.wire.messages import Message, Observation
+from unitylab.wire.notes import is_notes
 from unitylab.wire.observations import Sensor, decode_observations, is_png, read_sensor
 
 
@@ -25,6 +26,8 @@ class Column:
 def read_columns(infos: Sequence[Message]) -> tuple[list[Column], Faults, list[str]]:
     """The usable sensors, the records that are at fault in any of them, and a note on each other sensor."""
     observed = [info.observations for info in infos]
+    if any(map(is_notes, next(filter(None, observed)))):  # it began to record while unitylab was connected
+        observed = [[one for one in observations if not is_notes(one)] for observations in observed]
     count = Counter(filter(None, map(len, observed))).most_common(1)[0][0]
     example = next(observations for observations in observed if len(observations) == count)
     faults = {

@@ -1,0 +1,1 @@
+"""`UnityLab.cs`, and what Python makes of its notes."""
