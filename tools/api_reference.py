@@ -20,6 +20,7 @@ from unitylab import adapters
 from unitylab.data.agents import Agent
 from unitylab.data.findings import Finding, Report
 from unitylab.data.gallery import Strategy
+from unitylab.data.game_errors import GameError
 from unitylab.data.history import History
 from unitylab.data.predictions import Prediction
 from unitylab.data.proposals import Proposal
@@ -45,6 +46,7 @@ SECTIONS = {
     "Scenes": ("scenes", "Scene Canvas"),
     "Experience": ("environments", "rollout Episodes Episode load_demo save_demo"),
     "Views": ("workbench", "inspect play compare"),
+    "Checking a game": ("check", "check"),
     "Debugging a reward": ("audit", "audit repair OnTop Cap"),
     "Learning": ("training", "PPO SAC BC Network Memory Cloning Curriculum Lesson train load"),
     "Trying an idea": ("extending", "Learner Actor ReplayBuffer"),
@@ -69,6 +71,7 @@ RETURNED = (
     Sweep,
     Run,
     Report,
+    GameError,
     Finding,
     Strategy,
     Proposal,
@@ -78,8 +81,8 @@ RETURNED = (
 _ROWS = "obs reward terms agent_id group_id group_reward agent_id_to_index empty"
 MEMBERS = {
     "Environment": "name reset step steps train_mode behaviors agents parameters set_reward reward_terms "
-    "set_labels picture closed close seconds_per_step add_behavior on_reset on_step on_wait on_parameters "
-    "on_unset on_train_mode on_close expert step_limit_of painter",
+    "set_labels picture errors closed close seconds_per_step add_behavior on_reset on_step on_wait "
+    "on_parameters on_unset on_train_mode on_close expert step_limit_of painter",
     "Steps": "decisions terminals",
     "DecisionSteps": f"{_ROWS} action_mask first slot behavior",
     "TerminalSteps": f"{_ROWS} interrupted",
@@ -92,7 +95,7 @@ MEMBERS = {
     "DimensionProperty": "UNSPECIFIED NONE TRANSLATIONAL_EQUIVARIANCE VARIABLE_SIZE",
     "Scene": "name default_agents max_steps seconds_per_step parameters limits agents rng params "
     "episode_step uniform setup reset observe step masks expert draw",
-    "Canvas": "bounds background view rectangle circle line polygon text",
+    "Canvas": "bounds background view rectangle circle line polygon text image",
     "Episodes": "spec name returns lengths mean_return mode sampled filter rescore what_if trim regroup "
     "term_returns to_frame",
     "Episode": "spec obs actions action_mask rewards terms original_rewards total_reward terminated "
@@ -122,9 +125,10 @@ MEMBERS = {
     "Update": "policy_loss value_loss entropy clip_fraction",
     "Agent": "behavior agent_id status episode step return_so_far last_return just_ended",
     "Report": "verdict findings kinds gallery episodes facts unjudged",
-    "Finding": "kind sentence remedy episodes is_flaw compared term",
+    "GameError": "message place trace count",
+    "Finding": "kind sentence remedy episodes is_flaw compared term place",
     "Strategy": "name player episodes share worth terms meant",
-    "Proposal": "code before after sentence trials apply",
+    "Proposal": "code csharp before after sentence trials apply",
     "Sweep": "folder histories by_setting to_frame",
     "Run": "seed setting label status history seconds error traceback model_path load",
 }

@@ -89,6 +89,16 @@ def two_players(rounds: int) -> list[Row]:
     return [Row(TWO_PLAYERS, "steps/s", samples, 1.8, remark=f"{agents} agents each; the players sleep")]
 
 
+def with_notes(rounds: int) -> list[Row]:
+    """Three terms and three tracked objects. The stand-in takes no time, so this is the worst case."""
+    with tempfile.TemporaryDirectory() as folder:
+        noted, plain = (write_build(Path(folder), 12, sensor) for sensor in ("notes", "floats"))
+        with ours(noted, 800) as with_them, ours(plain, 800) as without:
+            samples = in_turn({"with notes": with_them, "without": without}, rounds)
+    return [Row(NOTES, "ms", samples, 1 / 1.1, higher_is_better=False)]
+
+
+NOTES = "One exchange with notes, 12 agents"
 TWO_PLAYERS = "Two players that each take 5 ms a step"
 EXCHANGES = {  # agents, their sensor, steps in a lap, target
     "One exchange, 12 agents": (12, "floats", 800, 1.5),
@@ -97,5 +107,6 @@ EXCHANGES = {  # agents, their sensor, steps in a lap, target
 }
 WORKS: dict[str, Callable[[int], list[Row]]] = {
     **{name: functools.partial(exchange, name, *sizes) for name, sizes in EXCHANGES.items()},
+    NOTES: with_notes,
     TWO_PLAYERS: two_players,
 }

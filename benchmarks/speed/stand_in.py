@@ -19,18 +19,21 @@ import numpy as np
 from PIL import Image
 
 from unitylab.data.specs import ActionSpec
-from unitylab.wire import handshake
+from unitylab.wire import handshake, notes
 from unitylab.wire.actions import brain_parameters
 from unitylab.wire.messages import Message, UnityMessage
 
 BEHAVIOR = "StandIn?team=0"
 FLOATS, SIDE, ACTIONS = 8, 84, 2
 PREPARED = 8
+NOTED = notes.Description(
+    ("progress", "time", "goal"), things=tuple(notes.Thing(name, "#808080", False, 1, 1) for name in "abc")
+)
 GOODBYE_BYTES = 16  # a reply with actions is longer, so it need not be parsed
 
 
 def write_build(folder: Path, agents: int, sensor: str = "floats", seconds: float = 0) -> Path:
-    """An executable whose agents each have one `sensor`, "floats" or "camera". A step takes `seconds`."""
+    """An executable whose agents have "floats", those and "notes", or a "camera". A step takes `seconds`."""
     path = folder / f"{agents}-{sensor}-{seconds * 1000:.0f}ms.x86_64"
     command = shlex.join([sys.executable, __file__, str(agents), sensor, str(seconds)])
     path.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
@@ -49,7 +52,7 @@ def _picture(rng: np.random.Generator) -> bytes:
     return file.getvalue()
 
 
-def _step(agents: int, sensor: str, rng: np.random.Generator) -> Message:
+def _step(agents: int, sensor: str, rng: np.random.Generator, is_first: bool) -> Message:
     request = UnityMessage(header={"status": handshake.CARRY_ON})
     for agent in range(agents):
         record = request.unity_output.rl_output.agentInfos[BEHAVIOR].value.add(id=agent, reward=0.1)
@@ -69,6 +72,12 @@ def _step(agents: int, sensor: str, rng: np.random.Generator) -> Message:
                 dimension_properties=(1,),
                 float_data={"data": rng.random(FLOATS, np.float32).tobytes()},
             )
+        if sensor == "notes":
+            (note,) = notes.write_notes(1, [agent + 1], np.array([[0.125, -0.025, 0, *rng.random(9)]]))
+            described = notes.write_block(notes.DESCRIPTION, notes.write_description(NOTED)) * is_first
+            record.observations.add(
+                name=notes.SENSOR, shape=(0,), compression_type="PNG", compressed_data=note + described
+            )
     return request
 
 
@@ -87,7 +96,7 @@ def _opening() -> list[Message]:
 
 def replay(agents: int, sensor: str, seconds: float, port: int) -> None:
     rng = np.random.default_rng(0)
-    first, *steps = (_step(agents, sensor, rng) for _ in range(1 + PREPARED))
+    first, *steps = (_step(agents, sensor, rng, step == 0) for step in range(1 + PREPARED))
     brain = brain_parameters(BEHAVIOR, ActionSpec(ACTIONS), is_training=True)
     first.unity_output.rl_initialization_output.brain_parameters.append(brain)
     opening = [request.SerializeToString() for request in [*_opening(), first]]
@@ -110,7 +119,7 @@ def replay(agents: int, sensor: str, seconds: float, port: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(allow_abbrev=False)
     parser.add_argument("agents", type=int)
-    parser.add_argument("sensor", choices=["floats", "camera"])
+    parser.add_argument("sensor", choices=["floats", "camera", "notes"])
     parser.add_argument("seconds", type=float)
     parser.add_argument("--mlagents-port", type=int, required=True, dest="port")
     replay(**vars(parser.parse_known_args()[0]))

@@ -56,7 +56,7 @@ def shown(output):
 
 def received(game, launch):
     """What a launch of the strict player was sent, apart from ML-Agents' telemetry."""
-    sent = ("engine", "parameter", "property", "message", "reset", "step")
+    sent = ("engine", "parameter", "companion", "property", "message", "reset", "step")
     return [{**entry, "time": 0} for entry in game.journal(launch=launch) if entry["event"] in sent]
 
 

@@ -5,6 +5,7 @@ import unitylab as ul
 from tests.support.corridor import Corridor, arrives, corridor, with_tip
 from tests.views.fixtures import MARKUP, Page
 from unitylab.data.shaping import Shaping
+from unitylab.diagnosis.repairing.csharp import csharp_for
 from unitylab.diagnosis.repairing.edits import Change, edits_for
 from unitylab.diagnosis.repairing.reward_code import call_for
 
@@ -74,3 +75,21 @@ def test_every_edit_is_code_that_runs_whatever_a_term_is_called(name):
     for edit in edits:
         exec(call_for([Change(edit, edit.amounts[0])], Shaping()), {"env": env, "ul": ul})
         assert returns(env) != pytest.approx(original), edit.words
+        csharp = csharp_for([Change(edit, edit.amounts[0])], Shaping()).splitlines()
+        assert all(line.startswith("//") or ";" in line for line in csharp)
+        assert f"{edit.amounts[0]:g}f" in "".join(csharp[1:]) and "AddReward(" in "".join(csharp[1:])
+
+
+def test_a_repair_in_the_games_own_calls():
+    env = corridor(with_tip)
+    played = ul.rollout(env, episodes=300, seed=0)
+    edits = edits_for(played.filter(lambda one: not one.terminated), played.filter(arrives), played[:16], 1.0)
+    weight, undoing = (next(one for one in edits if one.term == term) for term in ("tip", "undoing"))
+    assert csharp_for([Change(weight, 0.5), Change(undoing, -0.3)], Shaping()).splitlines() == [
+        '// In place of this.AddReward("tip", amount):',
+        'this.AddReward("tip", 0.5f * amount);',
+        "// Once for each decision. With a Decision Period above 1, OnActionReceived runs more often.",
+        "// value is 'x', as the agent observes it.",
+        'this.AddReward("undoing", -0.3f * Mathf.Max(0f, lastValue - value));',
+        "lastValue = value;  // also in OnEpisodeBegin",
+    ]

@@ -215,7 +215,9 @@ class SideChannels:
         if kind == 0:
             value = body.float()
             self.parameters[key] = lambda: value
-            return self.note("parameter", key=key, value=value)
+            return self.note(
+                "companion" if key.startswith("unitylab/") else "parameter", key=key, value=value
+            )
         seed, sampler = body.int(), body.int()
         if kind != 1 or sampler not in (0, 1, 2):
             raise Misapplied(f"the parameter {key} has type {kind} and sampler {sampler}")

@@ -45,19 +45,20 @@ sys.exit(main(["player", "Tipped", *sys.argv[1:]]))
 """
 
 
-def test_terms_arrive_over_grpc_and_survive_a_recording(tmp_path):
+@pytest.mark.parametrize(("notes", "rest"), [(False, "other"), (True, "fee")])
+def test_terms_arrive_over_grpc_and_survive_a_recording(tmp_path, notes, rest):
     (tmp_path / "serve.py").write_text(SERVE)
     build = tmp_path / "Tipped.x86_64"
     build.write_text(f'#!/bin/sh\nPYTHONPATH="{ROOT}" exec "{sys.executable}" "{tmp_path}/serve.py" "$@"\n')
     build.chmod(0o755)
-    with ul.open(build, graphics="none") as env:
-        assert env.reward_terms == ["tip", "other"]
+    with ul.open(build, graphics="none", notes=notes) as env:
+        assert env.reward_terms == ["tip", rest]
         env.set_reward(tip=2)
         episodes = ul.rollout(env, episodes=4)
     ul.save_demo(episodes.rescore(), tmp_path / "tips.demo")
     for episode, loaded in zip(episodes, ul.load_demo(tmp_path / "tips.demo"), strict=True):
         assert episode.terms["tip"] == pytest.approx(2 * episode.actions.continuous[:, 0])
-        assert episode.terms["other"] == pytest.approx([-0.25] * 3)
+        assert episode.terms[rest] == pytest.approx([-0.25] * 3)
         assert loaded.terms["tip"] == pytest.approx(episode.actions.continuous[:, 0])
 
 

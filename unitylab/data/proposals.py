@@ -24,13 +24,15 @@ class Trial(NamedTuple):
 class Proposal(Displayable):
     """`before` and `after` are how often a freshly trained agent does what was meant, from 0 to 1.
 
-    If nothing was found, `code` is empty, `after` is `before`, and `sentence` says why.
+    If nothing was found, `code` is empty, `after` is `before`, and `sentence` says why. `csharp` is
+    the same change as a Unity game's `AddReward` calls.
     """
 
     sentence: str
     before: float
     after: float
     code: str = ""
+    csharp: str = ""  # the same change, for a Unity game's own code
     reward: Callable[[], Shaping] | None = None  # makes it anew, since a cap has a memory
     compared: tuple[Strategy, ...] = ()  # what was learned before, and after
     trials: list[Trial] = field(default_factory=list)
@@ -54,4 +56,4 @@ class Proposal(Displayable):
             wrapped(f"Tried: {one.change} → {one.share:.0%} as meant; mostly {one.habit}")
             for one in self.trials
         ]
-        return "\n".join(filter(None, [wrapped(self.sentence), self.code, shares, *tried]))
+        return "\n".join(filter(None, [wrapped(self.sentence), self.code, self.csharp, shares, *tried]))

@@ -28,6 +28,7 @@ from unitylab.training.buffers.replay import ReplayBuffer
 from unitylab.training.buffers.rollout import Rollout
 from unitylab.training.collector import Collector
 from unitylab.training.curriculum import Outcome
+from unitylab.training.endings_watch import EndingsWatch
 from unitylab.training.imitation.agreement import imitation_figures
 from unitylab.training.imitation.cloning import Cloner
 from unitylab.training.lessons import lessons_of
@@ -46,6 +47,7 @@ class Trainer:
     def __init__(self, model: Any) -> None:
         self.model, self.collector = model, Collector(model)
         self.statistics, self._sampler = EpisodeStatistics(), EpisodeSampler()
+        self._endings = EndingsWatch()
         self._intended: IntendedShare | None = None
         self.cloner: Cloner | None = None
         self.agents = 0
@@ -167,6 +169,7 @@ class Trainer:
             return None
         self.model.steps += len(kept)
         returns = self.statistics.follow(kept)
+        self._endings.look(self.model.behavior, kept, stepper.env.declared_limit(self.model.behavior))
         if self._terms_unchecked:  # a function names its terms only when it is called
             for shaping in self._objective[2]:
                 shaping.require_terms(kept.terms, stepper.env.names_terms_late)

@@ -125,15 +125,22 @@ def _as_the_game_pays(stepper: Stepper) -> Iterator[None]:
 def _findings(sample: Sample, attendance: Attendance, limit: int | None) -> Iterator[Finding]:
     frozen = dict(sensors.frozen_sensors(sample))
     yield from frozen.values()
+    shared = [
+        finding
+        for one in sample.sensors
+        if one not in frozen
+        for finding in sensors.shared_observations(sample, one)
+    ]
+    yield from shared
     for sensor in (one for one in sample.sensors if one not in frozen):
         yield from sensors.blind_rays(sample, sensor)
-        yield from sensors.shared_observations(sample, sensor)
         yield from value_findings(sample, sensor) if sensor.kind == "values" else ()
     yield from dead_actions(sample)
     yield from episodes.vanished(sample, attendance)
     yield from episodes.endless(sample, attendance, limit)
     yield from episodes.stillborn(sample)
-    yield from episodes.surviving_state(sample)
+    explained = " ".join(one.place for one in shared)  # another agent's state is not reset with this one
+    yield from (one for one in episodes.surviving_state(sample) if one.place not in explained)
     yield from episodes.early_reward(sample, attendance)
     yield from episodes.reward_scale(sample)
     yield from pace_dependent(sample)

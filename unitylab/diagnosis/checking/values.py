@@ -29,7 +29,7 @@ def value_findings(sample: Sample, sensor: Sensor) -> Iterator[Finding]:
 
 def _constants(sample: Sample, sensor: Sensor, indices: Array) -> Iterator[Finding]:
     seen = sample.seen[:, sensor.columns]
-    padding = len(sensor.columns) - len(np.trim_zeros(seen.any(0), "b"))
+    padding = len(sensor.columns) - 1 - max(np.flatnonzero(seen.any(0)), default=-1)
     for index in indices.tolist():
         column, steps = sensor.columns[index], sample.spread_out()
         remedy = (
@@ -49,7 +49,7 @@ def _constants(sample: Sample, sensor: Sensor, indices: Array) -> Iterator[Findi
 
 def _in_one_hot(seen: Array) -> Array:
     """For each column, whether it belongs to a one-hot code, some of whose places play may never reach."""
-    is_flag = np.isin(seen, (0, 1)).all(0)
+    is_flag = np.asarray(np.isin(seen, (0, 1)).all(0))
     found, start = np.zeros(len(is_flag), bool), 0
     while start < len(is_flag):
         flags = seen[:, start : start + int(np.append(is_flag[start:], False).argmin())]

@@ -27,6 +27,8 @@ class Edit:
     cost: float  # how much it complicates the reward
     amounts: Sequence[float]  # to choose from
     kind: str = "sum"  # "weight" can be a keyword of set_reward; "cap" is not linear in its amount
+    csharp: str = ""  # of a new term: "condition?" or a factor, from `value` and `lastValue`. Or which part
+    quantity: str = ""  # the name of that value
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,9 @@ def _weights(steps: Transitions) -> Iterator[Edit]:
         for words, (test, rows) in parts.items() if name in ("other", "custom") else ():
             if rows.any():
                 code = f"(1 + (# - 1) * ({test})) * {term}"
-                yield Edit(name, code, f"weigh the {words} in {name!r} by #", 1.1, _WEIGHTS[:-1], "part")
+                yield Edit(
+                    name, code, f"weigh the {words} in {name!r} by #", 1.1, _WEIGHTS[:-1], "part", words
+                )
 
 
 def _caps(exploit: Episodes, meant: Episodes | None) -> Iterator[Edit]:
@@ -119,7 +123,9 @@ def _undoing(steps: Transitions, quantities: list[Quantity]) -> Iterator[Edit]:
         way, rate = pay.quantity, _rounded(abs(pay.rate), 2)
         back = f"{way.before} - {way.after}" if pay.rate > 0 else f"{way.after} - {way.before}"
         words = f"for each unit that {way.name} goes back on what {pay.term!r} paid for, charge #"
-        yield Edit("undoing", f"# * ({back}).clip(min=0)", words, 0.6, [-rate, -_rounded(1.2 * rate, 2)])
+        csharp = f"Mathf.Max(0f, {'lastValue - value' if pay.rate > 0 else 'value - lastValue'})"
+        amounts = [-rate, -_rounded(1.2 * rate, 2)]
+        yield Edit("undoing", f"# * ({back}).clip(min=0)", words, 0.6, amounts, "sum", csharp, way.name)
 
 
 def _time_and_endings(stake: float) -> Iterator[Edit]:
@@ -140,7 +146,8 @@ def _options(exploit: Episodes, steps: Transitions, wanted: Transitions, stake: 
                 ours[option] * len(steps) / len(exploit),
             )
             words = f"for each {option_title(spec, branch, option)!r}, charge #"
-            yield Edit("choice", code, words, 1.2, _prices(stake, min(uses, 40)))
+            csharp = f"actions.DiscreteActions[{branch}] == {option}?"
+            yield Edit("choice", code, words, 1.2, _prices(stake, min(uses, 40)), csharp=csharp)
 
 
 def _by_quantity(
@@ -152,7 +159,11 @@ def _by_quantity(
     if abs(gap) > 0.5 * spread:
         change = f"{way.after} - {way.before}" if gap > 0 else f"{way.before} - {way.after}"
         words = f"as a potential, for each unit that {way.name} {'rises' if gap > 0 else 'falls'}, pay #"
-        yield Edit("potential", f"# * ({change})", words, 1.4, _prices(stake, abs(gap), [1]))
+        csharp, prices = (
+            "(value - lastValue)" if gap > 0 else "(lastValue - value)",
+            _prices(stake, abs(gap), [1]),
+        )
+        yield Edit("potential", f"# * ({change})", words, 1.4, prices, "sum", csharp, way.name)
     places = {
         "ending": (ours[steps.terminated], theirs[wanted.terminated], " * t.terminated", "an ending", 1.3),
         "place": (ours, theirs, "", "each step", 1.6),
@@ -171,4 +182,6 @@ def _by_quantity(
                     f"for {words} with {way.name} {side} {limit:g}, charge #",
                     cost,
                     _prices(stake, min(max(len(beyond) / counts[0], 1), 40)),
+                    csharp=f"value {side} {limit:g}f?",
+                    quantity=way.name,
                 )

@@ -20,6 +20,7 @@ from unitylab.diagnosis.budget import Budget
 from unitylab.diagnosis.judging.judges import Guessed, Thumbed
 from unitylab.diagnosis.judging.players import LEARNER, RANDOM
 from unitylab.diagnosis.judging.strategies import strategies_in
+from unitylab.diagnosis.repairing.csharp import csharp_for
 from unitylab.diagnosis.repairing.edits import Change, edits_for
 from unitylab.diagnosis.repairing.reward_code import call_for, shaping_from
 from unitylab.diagnosis.repairing.screening import Screening
@@ -96,6 +97,7 @@ class _Search:
                 if is_proven:
                     proposal.sentence, proposal.after = f"{words[0].upper()}{words[1:]}.", self._share(name)
                     proposal.code = "import unitylab as ul\n" * ("ul." in call) + call
+                    proposal.csharp = csharp_for(changes, self._base)
                     proposal.reward = functools.partial(shaping_from, call, self._base)
                     proposal.compared += (self._habit(name),)
                     return

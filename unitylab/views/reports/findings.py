@@ -71,6 +71,9 @@ def proposal_contents(proposal: Proposal) -> list[Html]:
         heading("Repair", "proven by training" if proposal.code else "none"),
         tag("p", proposal.sentence),
         tag("pre", proposal.code) if proposal.code else Html(),
+        tag("details", tag("summary", "The same in a Unity game's C#"), tag("pre", proposal.csharp))
+        if proposal.code
+        else Html(),
         facts(shares),
         tag("div.ul-films", *films),
         table(("tried", "as meant", "the learner mostly"), trials, {1})
