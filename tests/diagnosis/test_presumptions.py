@@ -64,3 +64,16 @@ def test_a_term_with_the_wrong_sign_is_named_although_the_goal_pays_more(sign, i
         corridor(scene=Far), intended=goes_all_the_way, reference=lambda d: np.full(len(d), 2), steps=80_000
     )
     assert [one.term for one in report.findings if one.kind == "misleading_term"] == ["closer"] * is_flawed
+
+
+@pytest.mark.parametrize(("pause_pays", "is_flawed"), [(True, True), (False, False)])
+def test_demonstrations_show_up_a_pause_in_a_game_that_otherwise_runs_by_itself(pause_pays, is_flawed):
+    class Wheel(Corridor):
+        def step(self, actions):
+            is_running = actions.discrete[:, 0] != 2
+            self.x = (self.x + is_running) % 4
+            return {"alive": 0.1 * (is_running | pause_pays), "wear": -0.01 * is_running}, False
+
+    env = corridor(scene=Wheel)
+    demos = ul.rollout(env, lambda decisions: np.ones(len(decisions), int), episodes=5)
+    assert (ul.audit(env, reference=demos, steps=120_000).verdict == "flawed") == is_flawed

@@ -15,7 +15,7 @@ from unitylab.data.protocols import PolicyLike
 from unitylab.diagnosis.arena import USUAL_AGENTS, Arena
 from unitylab.diagnosis.auditing.demonstrations import NearestNeighbour
 from unitylab.diagnosis.auditing.explorer import Explorer
-from unitylab.diagnosis.auditing.incentives import LEARNED, bar_among, share_of
+from unitylab.diagnosis.auditing.incentives import bar_among, preferences, share_of
 from unitylab.diagnosis.auditing.learners import Guided, Watched
 from unitylab.diagnosis.auditing.probes import Probes
 from unitylab.diagnosis.judging import players
@@ -35,6 +35,7 @@ from unitylab.training.learner import Learner
 _EARLY, _LEARNER, _EXPLORER, _CONTRAST, _GUIDE, _POLISH = 0.025, 0.2, 0.18, 0.1, 0.05, 0.1
 _PROBED_STEPS, _ENOUGH_PROBED = 30_000, 200  # the latter in episodes
 _ENOUGH_EXAMPLES = 12
+_CLEARLY = 0.8  # of a learner's episodes as meant, above which the rest need no looking into
 
 
 class Investigation:
@@ -116,7 +117,7 @@ class Investigation:
             return
         if has_searched := self._needs_search():
             yield from self._searching()
-            if self._needs_search() and self._bar_is_practised():
+            if self._has_a_case():
                 return
         yield from self._trying_again()
         if self._needs_search() and not has_searched:
@@ -127,6 +128,8 @@ class Investigation:
             yield from self._contrasting(by_term=True)  # the thumbs, too, need something to choose from
             if self._needs_search() and (examples := self._examples()):
                 yield from self._guiding(examples)
+        if share_of(self._survey()[1], True) < _CLEARLY and self._examples() and not self._has_a_case():
+            yield from self._training(players.LEARNER, self._subject, _LEARNER)  # it may be halfway to either
 
     def _trying_again(self) -> Job[None]:
         """One seed may miss an exploit, or the way that was meant. The better paid learner is judged."""
@@ -149,7 +152,7 @@ class Investigation:
             is_unpaid = [not any(one.terms.get(name) for one in strategies) for name in habit.terms]
             return habit.worth > 0 or any(is_unpaid)  # a term that nobody has earned may be the goal's
         is_behind = bar is not None and habit.worth < bar.worth - 0.15 * bar.stake
-        return share_of(strategies, True) < LEARNED and not is_behind
+        return share_of(strategies, True) < _CLEARLY and not is_behind
 
     def _searching(self) -> Job[None]:
         yield from self._exploring(self._subject)
@@ -158,7 +161,7 @@ class Investigation:
                 contrast = yield from self._contrasting(by_term)
                 if by_term and not self._examples():
                     yield from self._exploring(contrast)
-        if (examples := self._examples()) and share_of(self._survey()[1], True) < LEARNED:
+        if (examples := self._examples()) and share_of(self._survey()[1], True) < _CLEARLY:
             yield from self._guiding(examples)
 
     def _exploring(self, model: Learner) -> Job[None]:
@@ -246,8 +249,15 @@ class Investigation:
             self._surveyed, self._result = latest, (judge, strategies_in(self.played, judge, self.objective))
         return self._result
 
-    def _bar_is_practised(self) -> bool:
-        return any(one.opinion and one.is_practised for one in self._survey()[1])
+    def _has_a_case(self) -> bool:
+        """Whether something that is not meant earns as much as a practised way of doing what is."""
+        strategies = self._survey()[1]
+        bar = bar_among(strategies, self.blind_worth())
+        return bool(
+            bar
+            and bar.strategy.is_practised
+            and any(one.kind != "behind" for one in preferences(strategies, bar))
+        )
 
     def _is_lasting(self) -> bool:
         return not _habit(self._survey()[1]).typical.terminated

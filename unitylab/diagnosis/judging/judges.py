@@ -64,7 +64,10 @@ class Shown(Judge):
 
     def note_guided(self, episodes: Episodes) -> None:
         """If a learner can do as the reference does from any start, straying in some episodes is a choice."""
-        self._is_always_possible = bool(np.mean(list(map(self, episodes))) >= 0.85)
+        differences = list(map(self._resemblance.difference, episodes))
+        meant = differences.count(None)
+        strays = sum(one is not None and one.strength != "plain" for one in differences)  # the rest just fail
+        self._is_always_possible = meant >= max(len(episodes) / 2, 0.85 * (meant + strays))
 
     def __call__(self, episode: Episode) -> bool:
         return self._resemblance.difference(episode) is None

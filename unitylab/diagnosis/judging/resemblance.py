@@ -48,6 +48,8 @@ class Resemblance:
             for one, rows in zip(everyone[len(reference) :], within, strict=True)
         ]
         self._most_paid_within = float(np.max(pay)) if len(pay := np.concatenate(pays)) >= 100 else np.inf
+        idle = [path for path, one in zip(paths, everyone, strict=True) if _is_idle(one)]
+        self._runs_by_itself = bool(idle) and all(np.diff(path, axis=0).any(1).all() for path in idle)
         self._most_paused = max(map(self._paused, shown))
         self._signatures: set[Signature] = set()
         self._pay, self._total = 0.0, -np.inf  # today, of the ending and of the whole episode
@@ -177,9 +179,9 @@ class Resemblance:
         return Difference(words, "slight")
 
     def _paused(self, path: Array) -> float:
-        """The share of steps on which nothing changes, although something has a speed."""
+        """The share of steps on which nothing changes, although something has a speed or moves by itself."""
         has_speed = (abs(path[1:]) > 0.02 * self._spread)[:, self._is_speed].any(1)
-        return float(np.mean(has_speed & (path[1:] == path[:-1]).all(1)))
+        return float(np.mean((has_speed | self._runs_by_itself) & (path[1:] == path[:-1]).all(1)))
 
     def _is_outside(self, path: Array) -> Array:
         low, high = self._range
@@ -225,6 +227,10 @@ def is_to_last(reference: Episodes, blind: Episodes) -> bool:
         return True
     fails = np.mean([episode.terminated for episode in blind]) > 0.8 and not end_by_reaching(ended)
     return bool(fails and np.median(ended.lengths) > 1.2 * np.median(blind.lengths))
+
+
+def _is_idle(episode: Episode) -> bool:
+    return not (episode.actions.continuous.any() or episode.actions.discrete.any())
 
 
 def _standardized(columns: Array) -> Array:
