@@ -17,7 +17,7 @@ from unitylab.data.steps import DecisionSteps, Steps, TerminalSteps
 from unitylab.envs.environment import Environment, close_all
 from unitylab.envs.jobs import DeferredInterrupt as _DeferredInterrupt
 from unitylab.envs.rollout import rollout
-from unitylab.scenes.scene import Scene
+from unitylab.scenes.scene import Role, Scene
 from unitylab.sources import open
 
 if TYPE_CHECKING:
@@ -128,6 +128,7 @@ __all__ = [
     "RawBytesChannel",
     "ReplayBuffer",
     "RewardSignal",
+    "Role",
     "Scene",
     "SideChannel",
     "Steps",

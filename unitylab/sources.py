@@ -12,9 +12,9 @@ from typing import Any
 from unitylab.data.errors import UsageError, unknown_name
 from unitylab.data.labels import LabelDict, Labels
 from unitylab.envs.environment import Environment, stepper_of
-from unitylab.scenes.environment import SceneEnvironment
 from unitylab.scenes.registry import SCENES, scene_named
 from unitylab.scenes.scene import Scene
+from unitylab.scenes.worlds import environment_for
 
 _opened_scenes: weakref.WeakKeyDictionary[Environment, Hashable] = weakref.WeakKeyDictionary()
 
@@ -54,7 +54,7 @@ def open(
             f"A scene takes only seed, agents and labels, not {', '.join(player_options)}. Other options "
             "are for Unity builds, and parameters go to env.reset(config)."
         )
-    env = SceneEnvironment(scene, agents=agents, seed=seed)
+    env = environment_for(scene, agents, seed)
     stepper_of(env).labelling.replace(named)
     env.reset()
     _note_reopening(env, (env.name, seed, agents))

@@ -35,7 +35,9 @@ class SceneEnvironment(Environment):
             raise UsageError(
                 f"{self.name} still needs the methods {', '.join(sorted(scene.__abstractmethods__))}."
             )
-        if not isinstance(getattr(scene, "spec", None), BehaviorSpec):
+        spec = getattr(scene, "spec", None)
+        specs = spec.values() if scene.cast and isinstance(spec, Mapping) else [spec]
+        if not all(isinstance(one, BehaviorSpec) for one in specs):
             raise UsageError(f"{self.name} needs a class attribute spec = ul.BehaviorSpec(sensors, actions).")
         try:
             inspect.signature(scene).bind(agents, seed)
@@ -43,19 +45,23 @@ class SceneEnvironment(Environment):
             raise UsageError(
                 f"{self.name} has an __init__ that does not take (agents, seed). Rename it setup(self)."
             ) from None
-        count = scene.default_agents if agents is None else whole_number("agents", agents)
+        count = (
+            whole_worlds(scene, scene.default_agents) if agents is None else whole_number("agents", agents)
+        )
         if count > MOST_AGENTS:
             raise UsageError(f"A scene holds at most {MOST_AGENTS:,} agents, not {count:,}.")
         self.seconds_per_step = scene.seconds_per_step
         self.scene = scene(count, int(seed))
-        self._key = f"{self.name}?team=0"
         self._ids = np.arange(count, dtype=np.int32)
         self._config: dict[str, float | Sampler] = dict(scene.parameters)
-        self._nobody_ended = TerminalSteps.empty(scene.spec)
         self._drawn_state: list[str] | None = (
             getattr(scene.draw, "reads", None) if self._overrides("draw") else []
         )
-        self.add_behavior(self._key, scene.spec)
+        self._add_behaviors()
+
+    def _add_behaviors(self) -> None:
+        self._key, self._nobody_ended = f"{self.name}?team=0", TerminalSteps.empty(self.scene.spec)
+        self.add_behavior(self._key, self.scene.spec)
 
     @property
     def parameters(self) -> Config:
@@ -69,14 +75,18 @@ class SceneEnvironment(Environment):
     def _terms_of_a_step(self) -> list[str]:
         """A scene names its terms as it steps, so a spare copy takes one step."""
         with self.spare(len(self._ids), 0) as spare:
-            return list(spare.step().decisions.terms)
+            return [
+                name for part in spare.step().values() for rows in part if len(rows) for name in rows.terms
+            ]
 
     def spare(self, agents: int, seed: int) -> SceneEnvironment:
         """Another copy of the scene, with the parameters and labels that the user has given this one."""
-        spare, own = SceneEnvironment(type(self.scene), agents=agents, seed=seed), stepper_of(self)
+        scene = type(self.scene)
+        spare, own = type(self)(scene, agents=whole_worlds(scene, agents), seed=seed), stepper_of(self)
         stepper_of(spare).labelling.replace(own.labelling.labels)
         # A reward function that goes by `episode`, as a Cap does, must not take the copy's for the user's.
-        stepper_of(spare).trackers[self._key].episodes_started = (seed + 1) << 30
+        for tracker in stepper_of(spare).trackers.values():
+            tracker.episodes_started = (seed + 1) << 30
         spare.reset(own.parameters.chosen)
         return spare
 
@@ -144,6 +154,11 @@ class SceneEnvironment(Environment):
         return self.scene.limits.get(parameter, (-np.inf, np.inf))
 
     def _restart(self, agents: Array) -> None:
+        self._draw_parameters(agents)
+        self.scene.episode_step[agents] = 0
+        self.scene.reset(agents)
+
+    def _draw_parameters(self, agents: Array) -> None:
         for name, value in self._config.items():
             if isinstance(value, Sampler):
                 self.scene.params[name][agents] = value.quantile(self.scene.uniform(agents)).clip(
@@ -151,43 +166,53 @@ class SceneEnvironment(Environment):
                 )
             else:
                 self.scene.params[name][agents] = value
-        self.scene.episode_step[agents] = 0
-        self.scene.reset(agents)
 
     def _decisions(self, reward: Array, terms: dict[str, Array]) -> DecisionSteps:
         masks = self.scene.masks()
-        copies = None if masks is None else [np.array(mask) for mask in _as_list(masks)]
+        copies = None if masks is None else [np.array(mask) for mask in as_list(masks)]
         decisions = DecisionSteps(self._observe(), reward, self._ids.copy(), copies, terms=terms)
         decisions.snapshot = self._snapshot()
         return decisions
 
     def _observe(self) -> list[Array]:
+        return self._checked_sensors(self.scene.observe(), len(self._ids))
+
+    def _checked_sensors(self, observed: Any, rows: int) -> list[Array]:
         """Copies, since a scene may hand out the very arrays that it goes on to change."""
-        observed = self.scene.observe()
         try:
-            sensors = [as_stored(sensor, copy=True) for sensor in _as_list(observed)]
+            sensors = [as_stored(sensor, copy=True) for sensor in as_list(observed)]
         except (TypeError, ValueError):
             found = f"{observed!r:.80}"
         else:
-            if all(sensor.shape[:1] == self._ids.shape for sensor in sensors):
+            if all(sensor.shape[:1] == (rows,) for sensor in sensors):
                 return sensors
             found = f"the shapes {[sensor.shape for sensor in sensors]}"
         raise SimulationError(
-            f"{self.name}.observe() must return one array per sensor, each with {len(self._ids)} rows "
+            f"{self.name}.observe() must return one array per sensor, each with {rows} rows "
             f"(one per agent), not {found}."
         )
 
     def _snapshot(self) -> dict[str, Array]:
         if self._drawn_state == []:
             return {}
-        state = self.scene.params | vars(self.scene)
+        scene = self.scene
+        state = scene.params | vars(scene)
         if self._drawn_state is None:
             self._drawn_state = [
                 name
                 for name, value in state.items()
-                if name[0] != "_" and isinstance(value, np.ndarray) and value.shape[:1] == self._ids.shape
+                if name[0] != "_"
+                and isinstance(value, np.ndarray)
+                and value.shape[:1] in ((scene.agents,), (scene.worlds,))
+                and (
+                    scene.cast
+                    or (value is not scene.world and value is not scene.seat and value is not scene.present)
+                )
             ]
-        return {name: state[name].copy() for name in self._drawn_state}
+        return {
+            name: state[name].copy() if len(state[name]) == scene.agents else state[name][scene.world]
+            for name in self._drawn_state
+        }
 
     def _checked_outcome(self, outcome: Any) -> tuple[dict[str, Array], Array]:
         if not (isinstance(outcome, tuple) and len(outcome) == 2 and isinstance(outcome[0], Mapping)):
@@ -216,6 +241,11 @@ class SceneEnvironment(Environment):
         )
 
 
+def whole_worlds(scene: type[Scene], agents: int) -> int:
+    """Rounded up, so that each world has its whole cast."""
+    return agents + -agents % (len(scene.cast) or 1)
+
+
 def _extremes(setting: float | Sampler) -> Any:
     """The values that must lie within a parameter's limits."""
     if isinstance(setting, Gaussian):  # only its bulk has to fit: the far tails are clipped when drawn
@@ -225,6 +255,6 @@ def _extremes(setting: float | Sampler) -> Any:
     return np.ravel(setting.intervals if isinstance(setting, MultiRange) else setting)
 
 
-def _as_list(arrays: Any) -> Any:
+def as_list(arrays: Any) -> Any:
     """A scene with one sensor or one branch may leave out the list."""
     return [arrays] if isinstance(arrays, np.ndarray) else arrays

@@ -14,6 +14,8 @@ SCENES = {
     "Hallway": "hallway.Hallway",
     "PushBlock": "push_block.PushBlock",
     "GridWorld": "gridworld.GridWorld",
+    "SoccerTwos": "soccer.SoccerTwos",
+    "DungeonEscape": "dungeon.DungeonEscape",
     "Maze": "maze.Maze",
 }
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any, ClassVar, TypeVar
 
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike
 from unitylab.data.actions import ActionTuple
 from unitylab.data.canvas import Canvas
 from unitylab.data.columns import Array
+from unitylab.data.errors import whole_number
 from unitylab.data.specs import BehaviorSpec
 from unitylab.scenes.streams import AgentStreams
 
@@ -29,15 +31,29 @@ def reading(*names: str) -> Callable[[Draw], Draw]:
     return mark
 
 
+@dataclass(frozen=True)
+class Role:
+    """One of the agents in each world of a `Scene`. Those with the same `group` are paid the term "group"."""
+
+    behavior: str = ""  # by default the scene's name
+    team: int = 0
+    group: int | None = None
+
+    def __post_init__(self) -> None:
+        whole_number("team", self.team, 0)
+
+
 class Scene(abc.ABC):
-    """Many independent agents, simulated together in arrays with one row per agent.
+    """Many agents, simulated together in arrays with one row per agent.
 
     Set `spec`, and write `setup`, `reset`, `observe` and `step`; `ul.open(MyScene)` does the rest: ids,
-    seeding, restarts, the step limit, pacing, and checks of what these methods return.
+    seeding, restarts, the step limit, pacing, and checks of what these methods return. Agents are
+    independent, unless a `cast` of roles puts several into each world.
     """
 
     spec: ClassVar[BehaviorSpec]
     name: ClassVar[str] = ""  # of the behaviour; by default the class's
+    cast: ClassVar[Sequence[Role]] = ()  # the agents of one world, in the order of their rows
     default_agents: ClassVar[int] = 16
     max_steps: ClassVar[int | None] = None  # an episode is interrupted after this many decisions
     seconds_per_step: ClassVar[float] = 0.1  # in real time
@@ -46,6 +62,9 @@ class Scene(abc.ABC):
 
     def __init__(self, agents: int, seed: int) -> None:
         self.agents = agents
+        self.world, self.seat = np.divmod(np.arange(agents), len(self.cast) or 1)  # for each agent
+        self.worlds = agents // (len(self.cast) or 1)
+        self.present = np.ones(agents, bool)  # false once an agent has ended, until its world restarts
         self.rng = np.random.default_rng(seed)
         # Each agent's values for its current episode. They are drawn just before `reset`.
         self.params = {name: np.full(agents, float(value)) for name, value in self.parameters.items()}
@@ -60,6 +79,10 @@ class Scene(abc.ABC):
         """
         fractions = self._streams.draw(agents, max(size, 1))
         return low + np.subtract(high, low) * (fractions if size else fractions[:, 0])
+
+    def by_world(self, rows: Array) -> Array:
+        """A view of (agents, …) as (worlds, seats, …)."""
+        return rows.reshape(-1, len(self.cast) or 1, *rows.shape[1:])
 
     def setup(self) -> None:  # noqa: B027
         """Make the arrays that hold the state, each with `self.agents` rows."""

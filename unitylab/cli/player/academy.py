@@ -13,8 +13,8 @@ from unitylab.data.samplers import Sampler, checked_config
 from unitylab.data.steps import DecisionSteps
 from unitylab.data.text import counted
 from unitylab.envs.checks import legal_actions
-from unitylab.scenes.environment import SceneEnvironment
 from unitylab.scenes.scene import Scene
+from unitylab.scenes.worlds import environment_for
 from unitylab.wire import channels, handshake, notes
 from unitylab.wire.actions import brain_parameters
 from unitylab.wire.messages import Message, UnityMessage
@@ -29,7 +29,7 @@ class Academy:
     def __init__(
         self, scene: type[Scene], agents: int | None, seed: int, log: Log, has_companion: bool = True
     ) -> None:
-        self._env = SceneEnvironment(scene, agents=agents, seed=seed)
+        self._env = environment_for(scene, agents, seed)
         ((self._key, spec),) = self._env.behaviors.items()
         self._action_spec = spec.action_spec
         self._writer = RecordWriter(spec)

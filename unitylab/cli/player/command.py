@@ -13,8 +13,8 @@ from typing import TextIO
 
 from unitylab.cli.player.build import write_build
 from unitylab.data.errors import UnityLabError, UsageError
-from unitylab.scenes.environment import SceneEnvironment
 from unitylab.scenes.registry import SCENES, scene_named
+from unitylab.scenes.worlds import environment_for
 
 HIGHEST_PORT = 65535
 
@@ -67,7 +67,7 @@ def _write_build(options: argparse.Namespace) -> None:
             f"--write-build takes a scene, --agents and --no-notes, not {shlex.join(options.unknown)}."
         )
     # Refuse a wrong name or number now, while someone is looking.
-    SceneEnvironment(scene_named(options.scene), agents=options.agents).close()
+    environment_for(scene_named(options.scene), options.agents).close()
     agents = [] if options.agents is None else ["--agents", str(options.agents)]
     path = write_build(options.write_build, [options.scene, *agents, *["--no-notes"] * options.no_notes])
     print(f"Wrote {path}. Give it to ul.open, or to mlagents-learn as --env.")

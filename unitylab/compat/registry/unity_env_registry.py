@@ -16,8 +16,8 @@ from unitylab.compat.side_channel.environment_parameters_channel import Environm
 from unitylab.data.errors import unknown_name, warn
 from unitylab.envs.checks import legal_actions
 from unitylab.envs.environment import stepper_of
-from unitylab.scenes.environment import SceneEnvironment
 from unitylab.scenes.registry import SCENES, scene_named
+from unitylab.scenes.worlds import environment_for
 from unitylab.unity.options import PlayerOptions
 
 __all__ = ["UnityEnvRegistry", "default_registry"]
@@ -27,7 +27,7 @@ class _SceneAdapter(BaseEnvAdapter):
     """A scene in this process. It follows its side channels as `unitylab player` does."""
 
     def __init__(self, name: str, agents: int | None, options: PlayerOptions) -> None:
-        self._scene = SceneEnvironment(scene_named(name), agents=agents, seed=options.seed)
+        self._scene = environment_for(scene_named(name), agents, options.seed)
         super().__init__(self._scene, before_exchange=self._read_channels)
         self._channels = options.side_channels
         self._warn = note = functools.cache(warn)
