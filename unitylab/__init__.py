@@ -58,6 +58,9 @@ _LAZY = {
     "Actor": "training.networks.actor",
     "ReplayBuffer": "training.buffers.replay",
     "PPO": "training.algorithms.ppo",
+    "POCA": "training.algorithms.poca",
+    "SelfPlay": "training.self_play.pool",
+    "tournament": "diagnosis.tournament",
     "SAC": "training.algorithms.sac",
     "OnnxPolicy": "envs.onnx.policy",
     "export_onnx": "training.export.writing",
@@ -94,6 +97,7 @@ _LAZY = {
 __all__ = [
     "BC",
     "GAIL",
+    "POCA",
     "PPO",
     "RND",
     "SAC",
@@ -130,6 +134,7 @@ __all__ = [
     "RewardSignal",
     "Role",
     "Scene",
+    "SelfPlay",
     "SideChannel",
     "Steps",
     "TerminalSteps",
@@ -152,6 +157,7 @@ __all__ = [
     "rollout",
     "save_demo",
     "sweep",
+    "tournament",
     "train",
 ]
 

@@ -23,7 +23,7 @@ from unitylab.data.labels import labelled_like
 from unitylab.data.mismatch import require_fit
 from unitylab.data.observations import Observations
 from unitylab.data.origin import Origin, mode_in_words, mode_of
-from unitylab.data.shaping import GROUP, RewardFunction, Shaping, sensed_terms
+from unitylab.data.shaping import GROUP, OFF, RewardFunction, Shaping, sensed_terms
 from unitylab.data.specs import BehaviorSpec, ObservationSpec, reward_sensors, split_branches
 from unitylab.data.step_table import step_table
 from unitylab.data.text import counted
@@ -201,7 +201,7 @@ class Episodes(Displayable, Sequence[Episode]):
     def term_names(self, original: bool = False) -> list[str]:
         """The names of the reward's terms, as shaped or as the environment paid them."""
         groups = (episode.original_terms if original else episode.terms for episode in self)
-        return list(dict.fromkeys(name for terms in groups for name in terms))
+        return list(dict.fromkeys(name.removeprefix(OFF) for terms in groups for name in terms))
 
     def term_returns(self, name: str) -> Array:
         """What each episode earned from one term."""

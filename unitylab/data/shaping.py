@@ -17,6 +17,7 @@ from unitylab.data.transitions import Transitions
 RewardFunction = Callable[[Transitions], Any]  # returns one reward for each row, or a dict of such terms
 Terms = dict[str, Array]
 GROUP = "group"  # the term for what an agent is paid as a member of a group
+OFF = "off/"  # before a name in `original_terms`: that term's weight is 0 until somebody gives it another
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,8 @@ class Shaping:
         """The new reward and its terms, from `batch.reward` and `batch.terms`."""
         reward, terms = batch.reward, batch.terms
         if self.weights:
+            off = {name: batch.original_terms.get(OFF + name) for name in self.weights if name not in terms}
+            terms = terms | {name: values for name, values in off.items() if values is not None}
             with np.errstate(over="ignore"):
                 terms = {
                     name: values * np.float32(self.weights.get(name, 1)) for name, values in terms.items()
@@ -88,8 +91,9 @@ class Shaping:
 
     def repay(self, batch: Transitions) -> tuple[Array, Terms]:
         """As `apply`, but from the environment's own reward, whatever was paid at the time."""
+        paid = {name: values for name, values in batch.original_terms.items() if not name.startswith(OFF)}
         try:
-            return self.apply(replace(batch, reward=batch.original_reward, terms=batch.original_terms))
+            return self.apply(replace(batch, reward=batch.original_reward, terms=paid))
         except RewardError as error:
             remedy = "It was given earlier steps to pay anew, so it must work from each row alone."
             raise RewardError(f"{error} {remedy}") from error.__cause__

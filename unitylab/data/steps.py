@@ -71,6 +71,7 @@ class AgentRows(Displayable, Mapping[int, View]):
             if terms is None
             else {name: np.asarray(values, np.float32) for name, values in terms.items()}
         )
+        self.terms_off: dict[str, Array] = {}  # not in `reward`, until set_reward gives them a weight
         self.snapshot: dict[str, Array] = {}
 
     @cached_property

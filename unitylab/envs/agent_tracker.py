@@ -19,7 +19,7 @@ from unitylab.data.agents import DECIDING, FINISHED, INTERRUPTED, NOT_ENDED, WAI
 from unitylab.data.columns import Array, Latest, copied, grown, join, take
 from unitylab.data.errors import SimulationError
 from unitylab.data.frames import Frames
-from unitylab.data.shaping import GROUP, Shaping, Terms, with_group
+from unitylab.data.shaping import GROUP, OFF, Shaping, Terms, with_group
 from unitylab.data.specs import BehaviorSpec
 from unitylab.data.steps import BehaviorSteps, DecisionSteps, TerminalSteps, name_sensors
 from unitylab.data.transitions import Transitions
@@ -57,6 +57,7 @@ class _Outcome:
     after: Frames
     reward: Array
     terms: dict[str, Array]
+    original_terms: dict[str, Array]  # only those that are off, until the transitions are made
     group_reward: Array
     terminated: Array
     interrupted: Array
@@ -86,6 +87,7 @@ class _Arrival(NamedTuple):
             self.frames if len(rows) == len(self.slots) else take(self.frames, rows),
             report.reward[rows],
             {name: values[rows] for name, values in report.terms.items()},
+            {OFF + name: values[rows] for name, values in report.terms_off.items()},
             report.group_reward[rows],
             terminated,
             interrupted,
@@ -180,7 +182,9 @@ class AgentTracker:
                 nothing = np.zeros_like(batch.group_reward)
                 reward, terms = with_group(*self._own, nothing)
                 alone = replace(batch, reward=reward, terms=terms, group_reward=nothing)
-                own = shaping.apply(replace(alone, original_reward=reward, original_terms=terms))
+                own = shaping.apply(
+                    replace(alone, original_reward=reward, original_terms=batch.original_terms | terms)
+                )
             own = own[0], {name: values for name, values in own[1].items() if name != GROUP or values.any()}
         return Pay(whole, own)
 
@@ -237,7 +241,7 @@ class AgentTracker:
         return self._frames.take(np.array([self._slot_of[agent_id]]))
 
     def _note_terms(self, report: DecisionSteps | TerminalSteps) -> None:
-        self.term_names |= dict.fromkeys(report.terms)
+        self.term_names |= dict.fromkeys((*report.terms, *report.terms_off))
         if not self._grouped and (np.count_nonzero(report.group_id) or np.count_nonzero(report.group_reward)):
             self._grouped, self.term_names[GROUP] = True, None
 
@@ -274,13 +278,13 @@ class AgentTracker:
         if self._grouped:
             self._own = outcome.reward, outcome.terms
             outcome.reward, outcome.terms = with_group(*self._own, outcome.group_reward)
-        slots = outcome.slot
+        slots, off = outcome.slot, outcome.original_terms
+        outcome.original_terms = outcome.terms | off if off else outcome.terms
         transitions = Transitions(
             **vars(outcome),
             before=self._frames.take(slots),
             actions=self._actions.take(slots),
             original_reward=outcome.reward,
-            original_terms=outcome.terms,
             episode=self._rows.serial[slots],
             step=self._rows.step[slots],
         )

@@ -109,6 +109,7 @@ class SceneEnvironment(Environment):
     def on_step(self, actions: Mapping[str, ActionTuple]) -> Report:
         scene = self.scene
         terms, terminated = self._checked_outcome(scene.step(actions[self._key]))
+        off = self._take_off(terms)
         reward = sum(terms.values(), np.zeros(len(self._ids), np.float32))
         scene.episode_step += 1
         over = terminated | (scene.episode_step >= scene.max_steps) if scene.max_steps else terminated
@@ -122,11 +123,16 @@ class SceneEnvironment(Environment):
                 ended,
                 terms=take(terms, ended),
             )
-            terminals.snapshot = take(self._snapshot(), ended)
+            terminals.snapshot, terminals.terms_off = take(self._snapshot(), ended), take(off, ended)
             self._restart(ended)
             for values in (reward, *terms.values()):
                 values[ended] = 0  # that reward belongs to the episode that ended
-        return {self._key: (self._decisions(reward, terms), terminals)}
+        decisions = self._decisions(reward, terms)
+        decisions.terms_off = off
+        return {self._key: (decisions, terminals)}
+
+    def _take_off(self, terms: dict[str, Array]) -> dict[str, Array]:
+        return {name: terms.pop(name) for name in self.scene.terms_off if name in terms}
 
     def expert(self, behavior: str) -> Policy | None:
         return (lambda decisions: self.scene.expert()) if self._overrides("expert") else None

@@ -58,6 +58,7 @@ class Scene(abc.ABC):
     max_steps: ClassVar[int | None] = None  # an episode is interrupted after this many decisions
     seconds_per_step: ClassVar[float] = 0.1  # in real time
     parameters: ClassVar[Mapping[str, float]] = {}  # name → default; `env.reset(config)` changes them
+    terms_off: ClassVar[Sequence[str]] = ()  # terms whose weight is 0 until set_reward gives them another
     limits: ClassVar[Mapping[str, tuple[float, float]]] = {}  # name → least and greatest value allowed
 
     def __init__(self, agents: int, seed: int) -> None:

@@ -69,7 +69,7 @@ class WorldEnvironment(SceneEnvironment):
         if seed is not None:
             self.scene = type(self.scene)(self.scene.agents, seed)
         self._restart(self._ids)
-        return self._report({}, {})
+        return self._report({}, {}, {})
 
     def on_step(self, actions: Mapping[str, ActionTuple]) -> Report:
         scene, present = self.scene, self.scene.present.copy()
@@ -81,6 +81,7 @@ class WorldEnvironment(SceneEnvironment):
         terms, terminated = self._checked_outcome(scene.step(everyones.get("", everyones)))  # type: ignore[arg-type]
         if GROUP in terms and terms[GROUP][self._group_id == 0].any():
             raise SimulationError(f"{self.name} paid the term 'group' to an agent whose Role has no group.")
+        off = self._take_off(terms)
         scene.episode_step += 1
         over = present & (terminated | (scene.episode_step >= (scene.max_steps or np.inf)))
         terminals = {}
@@ -93,13 +94,16 @@ class WorldEnvironment(SceneEnvironment):
                         self._pay(terms, ended),
                     )
                     terminals[key] = TerminalSteps(sensors, reward, ~terminated[ended], ended, **paid)
-                    terminals[key].snapshot = take(snapshot, ended)
+                    terminals[key].snapshot, terminals[key].terms_off = (
+                        take(snapshot, ended),
+                        take(off, ended),
+                    )
             scene.present &= ~over
             if len(restarting := np.flatnonzero(~scene.by_world(scene.present).any(1)[scene.world])):
                 self._restart(restarting)
                 for values in terms.values():
                     values[restarting] = 0  # that reward belongs to the episodes that ended
-        return self._report(terms, terminals)
+        return self._report(terms, off, terminals)
 
     def expert(self, behavior: str) -> Policy | None:
         name = self._behaviors[behavior].name
@@ -120,7 +124,7 @@ class WorldEnvironment(SceneEnvironment):
         for values in self.scene.params.values():  # a world has one gravity
             values[agents] = values[agents - self.scene.seat[agents]]
 
-    def _report(self, terms: Terms, terminals: Mapping[str, TerminalSteps]) -> Report:
+    def _report(self, terms: Terms, off: Terms, terminals: Mapping[str, TerminalSteps]) -> Report:
         seen, snapshot, masks, report = self._observe_all(), self._snapshot(), self.scene.masks(), {}
         for key, (name, agents) in self._behaviors.items():
             going = agents[self.scene.present[agents]]
@@ -128,7 +132,7 @@ class WorldEnvironment(SceneEnvironment):
             own = None if masks is None else self._by_name("masks", masks, complete=False).get(name)
             forbidden = None if own is None else [np.asarray(mask)[rows] for mask in as_list(own)]
             decisions = DecisionSteps(take(seen[name], rows), reward, going, forbidden, **paid)
-            decisions.snapshot = take(snapshot, going)
+            decisions.snapshot, decisions.terms_off = take(snapshot, going), take(off, going)
             report[key] = decisions, terminals.get(key) or self._stepper.trackers[key].empty_batches[1]
         return report
 

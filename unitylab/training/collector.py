@@ -21,6 +21,7 @@ class Collector:
     def __init__(self, model: Any) -> None:
         self._model = model
         self.buffer = RolloutBuffer()
+        self._meetings = 0
         self.start_afresh()
 
     def start_afresh(self) -> None:
@@ -41,9 +42,18 @@ class Collector:
             arrays = {name: to_array(note) for name, note in notes.items()}
             if "log_std" in arrays:  # a copy, with a row for each agent
                 arrays["log_std"] = arrays["log_std"] + np.zeros(arrays["mean"].shape, np.float32)
+            if self._model.learns_in_groups:
+                arrays |= self._meeting_of(decisions.group_id)
             self._notes.put(decisions.slot, arrays)
             self._ours[decisions.slot] = True
             return self._model.actor.to_env(actions)
+
+    def _meeting_of(self, group_id: Array) -> dict[str, Array]:
+        """A number for those of a group that decide together (below 0 for loners), and their count."""
+        apart = np.where(group_id > 0, group_id, -1 - np.arange(len(group_id)))
+        _, meeting, counts = np.unique(apart, return_inverse=True, return_counts=True)
+        first, self._meetings = self._meetings + 1, self._meetings + len(counts)
+        return {"meeting": (first + meeting) * np.sign(apart), "attendance": counts[meeting]}
 
     def keep(self, batch: Transitions) -> Transitions | None:
         """Record the transitions that follow from our own decisions, and return those."""

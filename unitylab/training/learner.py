@@ -18,12 +18,13 @@ from unitylab.data.errors import TrainingError, UsageError, whole_number
 from unitylab.data.frames import Frames
 from unitylab.data.history import History, Mark, agreement_in_words
 from unitylab.data.intent import Intended
-from unitylab.data.names import behavior_key
 from unitylab.data.predictions import Prediction
 from unitylab.data.summary import Summary
+from unitylab.data.text import counted
 from unitylab.data.transitions import Transitions
 from unitylab.envs.driver import Others
 from unitylab.envs.environment import Environment, stepper_of
+from unitylab.envs.games import first_team, teams_of
 from unitylab.envs.jobs import run
 from unitylab.envs.streams import Purpose, random_stream
 from unitylab.envs.tasks import has_background
@@ -44,6 +45,7 @@ from unitylab.training.saving.archive import write_archive
 from unitylab.training.saving.starting import Source, StartingPoint
 from unitylab.training.saving.state import layout_of, state_of
 from unitylab.training.schedules import scheduled
+from unitylab.training.self_play.pool import Pool, SelfPlay, Snapshot
 from unitylab.training.settings import Hyperparameters, Network
 from unitylab.training.trainer import Trainer
 from unitylab.views.training.tensorboard_log import TensorBoardLog
@@ -64,6 +66,7 @@ class Learner(Model, abc.ABC):
     fixed_hyperparameters: tuple[str, ...] = ()  # those that `configure` cannot change
     made_in_setup: tuple[str, ...] = ()  # attributes that a subclass must not forget
     offline = False  # whether it learns without playing
+    learns_in_groups = False  # whether a rollout's notes say who decided together
     optimizer: torch.optim.Optimizer
 
     def __init_subclass__(cls) -> None:
@@ -84,11 +87,15 @@ class Learner(Model, abc.ABC):
         cloning: Cloning | Demos | None = None,
         curriculum: Curriculum | None = None,
         start_from: Source | None = None,
+        self_play: SelfPlay | None = None,
         device: str | torch.device = "auto",
         **hyperparameters: Any,
     ) -> None:
         stepper, subclass_attributes = stepper_of(env), set(vars(self))
-        key = behavior_key(stepper.specs, behavior)
+        if not isinstance(self_play, SelfPlay | None):
+            raise UsageError(f"self_play must be a ul.SelfPlay(…), not {self_play!r:.80}.")
+        self._require_playing("self_play", self_play)
+        key = first_team(stepper.specs, behavior)
         spec, start = stepper.specs[key], None if start_from is None else StartingPoint(start_from)
         if not isinstance(network, Network | None):
             raise UsageError(f"network must be a ul.Network(…), not {network!r}.")
@@ -100,9 +107,15 @@ class Learner(Model, abc.ABC):
         if not self.offline:
             self.env = env
         self.steps, self.history = 0, History()
+        self.pool = self_play and Pool(self, self_play)
+        self.plays_all_teams = bool(self_play) or (behavior != key and len(teams_of(stepper.specs, key)) > 1)
         self.rng = random_stream(self.seed, Purpose.TRAINING, key)  # all of training draws from this
         self.hyperparameters = self.choose_hyperparameters(
-            self.defaults | hyperparameters, len(stepper.trackers[key].agents())
+            self.defaults | hyperparameters,
+            sum(
+                len(stepper.trackers[side].agents())
+                for side in ([key] if self_play or self.offline else self.sides)
+            ),
         )
         self.trainer = Trainer(self)
         self._rewards = RewardMix(spec, self.device, self.rng)
@@ -253,6 +266,11 @@ class Learner(Model, abc.ABC):
         return self.trainer.background
 
     @property
+    def snapshots(self) -> list[Snapshot]:
+        """The earlier policies that self-play has kept, oldest first. Each has its `steps` and its `elo`."""
+        return list(self.pool.snapshots) if self.pool else []
+
+    @property
     def rewards(self) -> RewardMix:
         """The reward signals: a list to change between cells, which can also be indexed by name."""
         return self._rewards
@@ -343,6 +361,9 @@ class Learner(Model, abc.ABC):
             **agreement_in_words(self.history),
             "rewards": "; ".join(map(str, self.rewards)),
             "trained under": str(self.trained_under.conditions or ""),
+            "self-play": f"elo {self.pool.elo:,.0f}, {counted(len(self.snapshots), 'snapshot')}"
+            if self.pool
+            else "",
             "cloning": ", ".join(self.cloning.summary().facts.values()) if self.cloning else "",
             "curriculum": "; ".join(self.curriculum.summary().facts.values()) if self.curriculum else "",
         }

@@ -14,6 +14,7 @@ from unitylab.data.shaping import Shaping
 from unitylab.envs.environment import Environment
 from unitylab.envs.stand_in import StandIn
 from unitylab.training.algorithms.bc import BC
+from unitylab.training.algorithms.poca import POCA
 from unitylab.training.algorithms.ppo import PPO
 from unitylab.training.algorithms.sac import SAC
 from unitylab.training.curriculum import Curriculum
@@ -30,9 +31,10 @@ from unitylab.training.rewards.signal import RewardSignal
 from unitylab.training.saving.archive import DAMAGE, opened, require_backed
 from unitylab.training.saving.starting import with_encoder
 from unitylab.training.saving.state import MissingCodeError, layout_of, parts_of, require_layout, restore
+from unitylab.training.self_play.pool import Pool, SelfPlay
 from unitylab.training.settings import Network
 
-_ALGORITHMS: dict[str, Any] = {kind.__name__: kind for kind in (PPO, SAC, BC, Learner)}
+_ALGORITHMS: dict[str, Any] = {kind.__name__: kind for kind in (PPO, POCA, SAC, BC, Learner)}
 _SIGNALS: dict[str, Any] = {kind.__name__: kind for kind in (Extrinsic, GAIL, Curiosity, RND)}
 
 
@@ -63,6 +65,8 @@ def load(
             state["cloning"]["demos"], **state["cloning"]["settings"]
         )
         model.curriculum = state["curriculum"] and Curriculum(state["curriculum"])
+        model.plays_all_teams = bool(state.get("plays_all_teams"))
+        model.pool = Pool(model, SelfPlay(**state["self_play"])) if state.get("self_play") else None
         if state["layout"]:  # a class that the user chose may have other parts
             parts = (parts_of(model).keys() & state["parts"].keys()) if cls else state["parts"]
             require_layout(
@@ -148,7 +152,7 @@ def _made_by_own_code(
 def _declared_weights(state: dict[str, Any]) -> Any:
     """Those that the file's settings would have us make."""
     spec, parts = state["spec"], []
-    if state["kind"] in ("PPO", "SAC") and not state["own_encoder"]:
+    if state["kind"] in ("PPO", "POCA", "SAC") and not state["own_encoder"]:
         fixed = {
             name: state["hyperparameters"][name] for name in _ALGORITHMS[state["kind"]].fixed_hyperparameters
         }

@@ -26,10 +26,15 @@ from unitylab.training.lessons import (
     remember_conditions,
     setting_lessons,
 )
+from unitylab.training.self_play.match import Match
 
 Learner = Any  # the class is built on this module, and so cannot be named here
 Callback = Callable[[Learner], object]
 T = TypeVar("T")
+
+
+class TrainingDriver(Driver):
+    match: Match | None = None  # of the models that have self-play
 
 
 def train(
@@ -48,10 +53,10 @@ def train(
     given = models.values() if isinstance(models, Mapping) else models
     chosen: list[Any] = list(given) if isinstance(given, Iterable) else [given]
     if not chosen or any(getattr(model, "offline", True) for model in chosen):
-        raise UsageError("ul.train takes a list of PPO or SAC models, one for each behaviour.")
+        raise UsageError("ul.train takes a list of PPO, POCA or SAC models, one for each behaviour.")
     if len({id(model.current_env()) for model in chosen}) > 1:
         raise UsageError("Models that train together must share one environment. Set model.env on each.")
-    if len({model.behavior for model in chosen}) < len(chosen):
+    if len({key for model in chosen for key in model.sides}) < sum(len(model.sides) for model in chosen):
         raise UsageError("Two of these models have the same behaviour. Train them one after the other.")
     with keeping_grad_mode():
         run(training(chosen, steps, train_mode, callback, others, intended))
@@ -102,7 +107,7 @@ def training(
 
 
 def reaching(
-    driver: Driver | None,
+    driver: TrainingDriver | None,
     targets: Mapping[Learner, int],
     report: Callable[[int], object],
     callback: Callback | None = None,
@@ -160,7 +165,7 @@ def updating(model: Learner) -> Job[bool]:
 @contextlib.contextmanager
 def driving(
     models: Sequence[Learner], train_mode: bool | None, others: Others = None
-) -> Iterator[Driver | None]:
+) -> Iterator[TrainingDriver | None]:
     """Take over the environment, under these models' own conditions. An offline model gets no driver."""
     with contextlib.ExitStack() as stack:
         driver = None if models[0].offline else _driver_for(models, others)
@@ -182,7 +187,8 @@ def driving(
             remember_conditions(stepper, models, returning)
             for model in models:
                 model.trainer.follow_changes()
-                model.trainer.agents = len(stepper.trackers[model.behavior].agents())
+                sides = model.sides[:1] if model.pool else model.sides
+                model.trainer.agents = sum(len(stepper.trackers[key].agents()) for key in sides)
                 model.trainer.statistics.step_limit = stepper.env.step_limit_of(model.behavior)
                 model.actor.to(model.device).eval()
             stack.callback(setattr, stepper, "unattended", False)
@@ -195,15 +201,21 @@ def driving(
             raise
 
 
-def _driver_for(models: Sequence[Learner], others: Others) -> Driver:
+def _driver_for(models: Sequence[Learner], others: Others) -> TrainingDriver:
     """The last one, if it will do. Opponents then keep their random numbers and their memories."""
     env, first = models[0].current_env(), models[0].trainer
-    own = {model.behavior: model.trainer.act for model in models}
+    own = {key: model.trainer.act for model in models for key in model.sides}
     for model in models:
         model.rewards.check()
+        if model.trainer.sides != model.sides:
+            model.trainer.sides = model.sides
+            model.trainer.collector.start_afresh()
     wanted = env, own, dict(others) if isinstance(others, Mapping) else others
     if first.last_driver is None or first.last_driver[0] != wanted:
-        first.last_driver = wanted, Driver(env, own, others, seed=models[0].seed + models[0].steps)
+        driver = TrainingDriver(env, own, others, seed=models[0].seed + models[0].steps)
+        if rivals := [model for model in models if model.pool]:
+            driver.match = Match(driver, rivals)
+        first.last_driver = wanted, driver
     rest = (
         others
         if isinstance(others, Mapping)
@@ -212,7 +224,7 @@ def _driver_for(models: Sequence[Learner], others: Others) -> Driver:
     for model in models:
         model.partners = {
             **rest,
-            **{one.behavior: one for one in models if one is not model},
+            **{key: one for one in models if one is not model for key in one.sides},
         } or model.partners
     return first.last_driver[1]
 
@@ -226,15 +238,23 @@ def _stop_background_run(model: Learner) -> None:
         model.trainer.background.stop()
 
 
-def _gathering(driver: Driver, models: Sequence[Learner], recording: Collection[Learner]) -> Job[None]:
+def _gathering(
+    driver: TrainingDriver, models: Sequence[Learner], recording: Collection[Learner]
+) -> Job[None]:
     """One environment step, in which each model acts for its own behaviour."""
     started, stepper, outcomes = time.perf_counter(), driver.stepper, {}
     yield from setting_lessons(stepper, models)  # another cell may change them during a background run
+    if match := driver.match:
+        yield from match.seating(recording)
     for model in models:
         model.trainer.mind_the_gap(stepper)
     steps = yield from driver.stepping()
+    if match:
+        match.follow(steps)
     for model in models:
-        if outcome := model.trainer.observe(stepper, steps[model.behavior].transitions, model in recording):
+        sides = [key for key in model.trainer.sides if not (match and model.pool) or key in match.learning]
+        batch = model.trainer.moves_in(steps, sides) if sides else None
+        if outcome := model.trainer.observe(stepper, batch, model in recording and bool(sides)):
             outcomes[model.behavior] = outcome
         model.trainer.statistics.seconds["environment"] += time.perf_counter() - started
     for model in models:

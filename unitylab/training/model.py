@@ -29,6 +29,7 @@ from unitylab.envs.agent_tracker import frames_of
 from unitylab.envs.driver import Others
 from unitylab.envs.environment import Environment, stepper_of
 from unitylab.envs.evaluation import evaluate
+from unitylab.envs.games import teams_of
 from unitylab.envs.streams import PerBehavior
 from unitylab.envs.trained_under import TrainedUnder
 from unitylab.training.acting import ActorPolicy
@@ -50,6 +51,7 @@ class Model(Summarised):
     ) -> None:
         self.spec, self.behavior, self.network, self.device, self.seed = spec, behavior, network, device, seed
         self.partners: Others = None  # who played the other behaviours while it trained
+        self.plays_all_teams = False  # of its behaviour
         self.trained_under = TrainedUnder()
         self._env: Environment | None = None
         self._told_of_reopening = False
@@ -65,6 +67,7 @@ class Model(Summarised):
         specs = stepper_of(env).specs
         fitting = [key for key, spec in specs.items() if fits(spec, self.spec)]
         namesakes = [key for key in fitting if bare_name(key) == bare_name(self.behavior)]
+        namesakes = namesakes[:1] if self.plays_all_teams else namesakes
         candidates = [self.behavior] if self.behavior in specs else namesakes or fitting or list(specs)[:1]
         key = behavior_key(candidates, None)
         require_fit("The model", self.spec, key, specs[key])
@@ -72,6 +75,12 @@ class Model(Summarised):
             stepper_of(self._env).take_over("a model was moved to another environment")
         self._env, self.behavior, self._told_of_reopening = env, key, False
         self.trained_under.arrive(stepper_of(env))
+
+    @property
+    def sides(self) -> list[str]:
+        """The keys of the behaviours that it plays while it trains."""
+        shares = self.plays_all_teams and self._env is not None
+        return teams_of(stepper_of(self._env).specs, self.behavior) if shares else [self.behavior]
 
     def __call__(self, decisions: Any) -> ActionTuple:
         """Sample an action for each row of an array, or each agent: `env.step(model(steps.decisions))`."""
@@ -123,7 +132,8 @@ class Model(Summarised):
         env = self.current_env()
         stepper_of(env).require_open()
         policy = self.as_policy(self.spec, deterministic=deterministic, seed=0)
-        others = self.partners if others is None and len(env.behaviors) > 1 else others
+        if others is None and len(env.behaviors) > 1:
+            others = self.partners or (self if len(self.sides) == len(env.behaviors) else None)
         return views("play.watch").Watch(env, self.behavior, policy, seconds, self.conditions_in(env), others)
 
     def export_onnx(self, path: str | os.PathLike[str]) -> None:

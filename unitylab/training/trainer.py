@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from unitylab.data.actions import ActionTuple
-from unitylab.data.columns import Array
+from unitylab.data.columns import Array, join
 from unitylab.data.errors import UsageError
 from unitylab.data.history import Mark
 from unitylab.data.intent import CheckedIntended
@@ -19,7 +19,7 @@ from unitylab.data.shaping import Shaping
 from unitylab.data.statistics.episode_statistics import EpisodeStatistics
 from unitylab.data.statistics.sampled_episodes import EpisodeSampler
 from unitylab.data.statistics.whole_episodes import IntendedShare
-from unitylab.data.steps import DecisionSteps
+from unitylab.data.steps import DecisionSteps, Steps
 from unitylab.data.transitions import Trajectories, Transitions
 from unitylab.envs.environment import stepper_of
 from unitylab.envs.jobs import Job
@@ -51,6 +51,7 @@ class Trainer:
         self._intended: IntendedShare | None = None
         self.cloner: Cloner | None = None
         self.agents = 0
+        self.sides: list[str] = []  # the model's, while it drives
         self.target = self.overshoot = 0  # the steps that this call wants; those taken beyond the last one's
         self.task: object = None  # the environment and the signals at the last update
         self.base_attributes: set[str] = set()  # of the model; the others are its algorithm's
@@ -151,11 +152,29 @@ class Trainer:
 
     def act(self, decisions: DecisionSteps) -> ActionTuple:
         started = time.perf_counter()
+        if len(self.sides) > 1:
+            decisions = copy.copy(decisions)
+            decisions.slot = self._apart(decisions.behavior, decisions.slot)
         actions = self.collector.act(decisions)
         seconds = time.perf_counter() - started
         self.statistics.seconds["acting"] += seconds
         self.statistics.seconds["environment"] -= seconds  # the loop adds the whole step's time
         return actions
+
+    def moves_in(self, steps: Steps, keys: Sequence[str]) -> Transitions | None:
+        """The transitions of these teams, as one batch."""
+        if len(self.sides) == 1:
+            return steps[self.sides[0]].transitions
+        batches = [
+            replace(batch, slot=self._apart(key, batch.slot), episode=self._apart(key, batch.episode))
+            for key in keys
+            if (batch := steps[key].transitions)
+        ]
+        return join(batches) if len(batches) > 1 else next(iter(batches), None)
+
+    def _apart(self, key: str, numbers: Array) -> Array:
+        """Each team counts its slots and episodes from 0, so the teams' numbers are interleaved."""
+        return numbers * len(self.sides) + self.sides.index(key)
 
     def observe(self, stepper: Stepper, batch: Transitions | None, recording: bool) -> Outcome | None:
         """Take in a step's outcome, and return the part of it that is to be learned from."""
@@ -310,6 +329,7 @@ class Trainer:
         model, statistics = self.model, self.statistics
         lessons = model.curriculum.lesson_numbers if model.curriculum else {}
         statistics.note({f"lesson/{name}": number for name, number in lessons.items()})
+        statistics.note({"elo": model.pool.elo} if model.pool else {})
         own = [one.param_groups[0]["lr"] for one in own_optimizers(model).values()]
         statistics.note(
             {

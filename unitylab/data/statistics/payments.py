@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from unitylab.data.columns import Array
 from unitylab.data.episodes import Episode, origin_of
-from unitylab.data.shaping import Shaping
+from unitylab.data.shaping import OFF, Shaping
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,20 @@ def _weights_of(episode: Episode) -> dict[str, float] | None:
     for shaping in shapings:
         weights |= {name: weights.get(name, 1) * float(weight) for name, weight in shaping.weights.items()}
     # An episode from a save has no record of its weights, so the numbers have the last word.
-    for name in episode.terms.keys() | episode.original_terms.keys():
-        expected = episode.original_terms.get(name, 0) * weights.get(name, 1)
+    usual = usual_weights([episode])
+    for name in episode.terms.keys() | usual.keys():
+        expected = original_term(episode, name) * weights.get(name, usual.get(name, 1))
         if (np.abs(episode.terms.get(name, 0) - expected) > 1e-5 * np.abs(expected)).any():
             return None
-    return {name: weight for name, weight in weights.items() if weight != 1}
+    return {name: weight for name, weight in weights.items() if weight != usual.get(name, 1)}
+
+
+def usual_weights(episodes: Sequence[Episode]) -> dict[str, float]:
+    """For each of the environment's terms 1, or 0 if it is off until set_reward names it."""
+    names = dict.fromkeys(name for episode in episodes for name in episode.original_terms)
+    return {name.removeprefix(OFF): float(not name.startswith(OFF)) for name in names}
+
+
+def original_term(episode: Episode, name: str) -> Array:
+    terms = episode.original_terms
+    return terms.get(name, terms.get(OFF + name, np.zeros(len(episode), np.float32)))

@@ -1,7 +1,7 @@
 """Discs that push each other about among walls, and the rays that see them. All is in the plane.
 
-A shape is a capsule: all that lies within RADIUS of the line from (X, Z) to (END_X, END_Z). So a wall is one of
-radius 0, and a disc one of no length.
+A shape is a capsule: all that lies within RADIUS of the line from (X, Z) to (END_X, END_Z). So a wall is
+one of radius 0, and a disc one of no length.
 """
 
 from __future__ import annotations

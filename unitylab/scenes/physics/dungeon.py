@@ -1,4 +1,4 @@
-"""Three walkers, a dragon and a key, one tick at a time. After an edit to `discs.py`, delete numba's cache of this."""
+"""Three walkers, a dragon and a key, one tick at a time. numba's cache misses edits to `discs.py`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Four players and a ball, one tick at a time. After an edit to `discs.py`, delete numba's cache of this."""
+"""Four players and a ball, one tick at a time. numba's cache misses edits to `discs.py`."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ def _move(bodies: Array, touching: Array, actions: Array, walls: Array, touches:
 
 @compiled("SoccerTwos", "UniTuple(i8[:, ::1], 2)(f8[:, :, ::1], b1[:, ::1], i4[:, :, :], f8[:, ::1], i8)")
 def advance(bodies: Array, touching: Array, actions: Array, walls: Array, ticks: int) -> tuple[Array, Array]:
-    """Returns each world's goal (1 at +x, -1 at -x, or 0) with the ticks taken, and each agent's new touches."""
+    """Returns each world's goal (1 at +x, -1 at -x, or 0) and ticks taken, and each agent's new touches."""
     results, touches = np.zeros((len(bodies), 2), np.int64), np.zeros(touching.shape, np.int64)
     for world in range(len(bodies)):
         ball = bodies[world, BALL]

@@ -1,4 +1,4 @@
-"""The twin of Unity's DungeonEscape: one of three must die to slay the dragon, so that another gets its key."""
+"""The twin of Unity's DungeonEscape: one of three dies to slay the dragon, and another takes its key."""
 
 from __future__ import annotations
 
@@ -135,7 +135,7 @@ class DungeonEscape(Scene):
         return discs.look(np.array(ANGLES), RAY_LENGTH, self.bodies[worlds], shapes, _SEEN_AS, len(TAGS))
 
     def expert(self) -> Array:
-        """All go for the dragon, and then for the key. Its holder goes to the door, and the other stands by."""
+        """All go for the dragon, and then for the key. Its holder goes to the door, and the other waits."""
         walkers, shapes = self.bodies[:, :WALKERS].reshape(self.agents, -1), self.shapes[self.world]
         dragon, key = self.bodies[self.world, DRAGON_BODY], shapes[:, KEY_SHAPE]
         hunted = np.where(

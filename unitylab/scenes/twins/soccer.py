@@ -67,6 +67,7 @@ class SoccerTwos(Scene):
     default_agents = 32
     max_steps = TICK_LIMIT // TICKS_PER_DECISION
     seconds_per_step = TICK * TICKS_PER_DECISION
+    terms_off = ("to_ball", "ball_to_goal", "kick")
     parameters: ClassVar[Mapping[str, float]] = {"ball_touch": 0.0, "gravity": 9.81}
 
     def setup(self) -> None:
@@ -93,7 +94,7 @@ class SoccerTwos(Scene):
         return [self._front.values, self._rear.values]
 
     def step(self, actions: ActionTuple) -> tuple[dict[str, Array], Array]:
-        chosen = self.by_world(actions.discrete)
+        chosen, before = self.by_world(actions.discrete), self._distances()
         results, touches = soccer.advance(self.bodies, self._touching, chosen, _WALLS, TICKS_PER_DECISION)
         for stack, frames in zip((self._front, self._rear), self._look(slice(None)), strict=True):
             stack.push(frames)
@@ -101,7 +102,19 @@ class SoccerTwos(Scene):
         won = goal * SIDES[self.seat]
         prize = 1 - (self.episode_step * TICKS_PER_DECISION + ticks) / TICK_LIMIT
         touch = 0.2 * self.params["ball_touch"] * touches.ravel()
-        return {"group": np.where(won > 0, prize, won), "touch": touch}, goal != 0
+        to_ball, ball_to_goal = (before - self._distances()) / (2 * GOAL_LINE)
+        shaping = {
+            "to_ball": to_ball,
+            "ball_to_goal": ball_to_goal,
+            "kick": touches.ravel() * (actions.discrete[:, 0] == 1),
+        }
+        return {"group": np.where(won > 0, prize, won), "touch": touch, **shaping}, goal != 0
+
+    def _distances(self) -> Array:
+        """For each agent, from itself to the ball, and from the ball to the goal that it attacks."""
+        ball = self.bodies[:, BALL, None, :2]
+        to_goal = np.hypot(GOAL_LINE * SIDES - ball[..., X], np.maximum(abs(ball[..., Z]) - 3, 0))
+        return np.stack([np.linalg.norm(self.bodies[:, :PLAYERS, :2] - ball, axis=2), to_goal]).reshape(2, -1)
 
     def _look(self, worlds: Array | slice) -> tuple[Array, Array]:
         bodies, shapes = self.bodies[worlds], self._shapes[worlds]

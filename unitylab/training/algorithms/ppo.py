@@ -15,7 +15,7 @@ from unitylab.data.errors import UsageError
 from unitylab.envs.driver import Others
 from unitylab.envs.jobs import run
 from unitylab.training.buffers.batch import Batch, Update
-from unitylab.training.buffers.minibatches import Minibatch, chunks, split
+from unitylab.training.buffers.minibatches import Minibatch, Selection, chunks, split
 from unitylab.training.buffers.rollout import Rollout
 from unitylab.training.defaults import ppo_defaults
 from unitylab.training.devices import evaluating, to_array, to_tensor, to_tensors
@@ -62,7 +62,7 @@ class PPO(Learner):
         yield {f"value/{name}": mean for name, mean in zip(batch.signals, batch.values.mean(0), strict=True)}
 
         for _ in range(settings.num_epoch):
-            for rows in split(batch.trajectories.lengths, settings.batch_size, self.network.memory, self.rng):
+            for rows in self.minibatches(batch):
                 # 3. Loss.
                 loss = self.total_loss(self.loss(batch.minibatch(rows, self.device)))
 
@@ -98,6 +98,12 @@ class PPO(Learner):
         notes = dict(rollout.notes)
         return Batch(runs, self.rewards.names, rewards, values, returns, notes.pop("log_probs"), notes)
 
+    def minibatches(self, batch: Batch) -> list[Selection]:
+        """One pass over the batch, shuffled. With a memory, rows stay together in sequences."""
+        return split(
+            batch.trajectories.lengths, self.hyperparameters.batch_size, self.network.memory, self.rng
+        )
+
     def loss(self, batch: Minibatch) -> dict[str, Tensor]:
         """Name → scalar. Their sum is minimised, and each is charted as loss/<name>."""
         settings = self.hyperparameters
@@ -128,7 +134,7 @@ class PPO(Learner):
             entropy=entropy,
             epsilon=epsilon,
             beta=beta,
-            **_diagnostics(ratios, values, returns, heads.std, epsilon),
+            **diagnostics(ratios, values, returns, heads.std, epsilon),
         )
         return {
             "policy": surrogate.mean() * -self.settling.factor,  # the factor is 1 until the task is solved
@@ -160,6 +166,8 @@ class PPO(Learner):
     # What the Learner asks of an algorithm.
 
     def choose_hyperparameters(self, given: dict[str, Any], agents: int) -> PPOHyperparameters:
+        if self.pool:  # no game against an equal is ever solved
+            given = {"learning_rate_schedule": "constant", **given}
         return ppo_defaults(
             self.hyperparameter_class.with_defaults(self.defaults), self.spec, self.network, agents, given
         )
@@ -214,7 +222,7 @@ def clipped_values(values: Tensor, old_values: Tensor, returns: Tensor, reach: T
     return torch.where((restrained - returns).abs() > (values.detach() - returns).abs(), restrained, values)
 
 
-def _diagnostics(
+def diagnostics(
     ratios: Tensor, values: Tensor, returns: Tensor, std: Tensor, epsilon: float
 ) -> dict[str, float]:
     """How far the policy has moved since it collected, and the critic's squared error in reward units."""

@@ -33,8 +33,11 @@ class Batch(Summarised):
 
     def __post_init__(self) -> None:
         # One number per transition: the mean over signals, standardised.
-        mixed = (self.returns - self.values).mean(axis=1, dtype=np.float64)
+        mixed = self.surprises().mean(axis=1, dtype=np.float64)
         self.advantages: Array = ((mixed - mixed.mean()) / (mixed.std() or 1)).astype(np.float32)
+
+    def surprises(self) -> Array:
+        return self.returns - self.values
 
     @property
     def transitions(self) -> Transitions:

@@ -32,6 +32,8 @@ def state_of(model: Any) -> dict[str, Any]:
         "layout": layout if has_own_code else None,
         "frozen": [name for name, weights in _named_parameters(model) if not weights.requires_grad],
         "behavior": model.behavior,
+        "plays_all_teams": model.plays_all_teams,
+        "self_play": model.pool and dict(model.pool.settings),
         "spec": model.spec,
         "network": model.network.changed(encoder=None),
         "hyperparameters": dict(model.hyperparameters),
@@ -109,6 +111,7 @@ def parts_of(model: Any) -> dict[str, Any]:
         **_own_attributes(model),
         "life_table": model.trainer.statistics.life_table,
         "cloner": model.trainer.cloner,
+        "pool": model.pool,
     }
     return {name: part for name, part in parts.items() if hasattr(part, "load_state_dict")}
 

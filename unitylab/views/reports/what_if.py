@@ -13,7 +13,7 @@ from unitylab.data.episodes import Episodes
 from unitylab.data.errors import UsageError, unknown_name
 from unitylab.data.labels import labelled
 from unitylab.data.origin import mode_in_words
-from unitylab.data.statistics.payments import function_paid, weights_paid
+from unitylab.data.statistics.payments import function_paid, original_term, usual_weights, weights_paid
 from unitylab.data.text import counted
 from unitylab.views.inspector import replay
 from unitylab.views.inspector.replay import EpisodeViewer
@@ -62,18 +62,22 @@ class WhatIf(View):
         self._viewer: EpisodeViewer | None = None
         paid = weights_paid(episodes)
         self._from_original, self._function = paid is not None, function_paid(episodes)
-        self.weights = dict.fromkeys(episodes.term_names(original=self._from_original), 1.0) | (paid or {})
+        self._usual = (
+            usual_weights(episodes) if self._from_original else dict.fromkeys(episodes.term_names(), 1.0)
+        )
+        self.weights = self._usual | (paid or {})
         self.gamma = 1.0
         self._notches = {name: sorted({*_WEIGHTS, weight}) for name, weight in self.weights.items()}
         lengths = episodes.lengths
         self._starts = np.cumsum(lengths) - lengths
         self._step = np.arange(lengths.sum()) - np.repeat(self._starts, lengths)
-        terms = [(one.original_terms if self._from_original else one.terms, len(one)) for one in episodes]
+        term = (
+            original_term
+            if self._from_original
+            else lambda one, name: one.terms.get(name, np.zeros(len(one)))
+        )
         self._terms = np.array(
-            [
-                np.concatenate([own.get(name, np.zeros(steps)) for own, steps in terms])
-                for name in self.weights
-            ]
+            [np.concatenate([term(one, name) for one in episodes]) for name in self.weights]
         ).reshape(len(self.weights), len(self._step))
         self._discounted: tuple[float, Array] | None = None
         self._first_ranks = _ranks(self.returns)
@@ -85,14 +89,21 @@ class WhatIf(View):
         if self._discounted is None or self._discounted[0] != self.gamma:
             discounts = (self.gamma ** np.arange(self._step.max() + 1))[self._step]
             self._discounted = self.gamma, np.add.reduceat(self._terms * discounts, self._starts, axis=1)
-        return np.array([self.weights.get(name, 1) for name in self._notches]) @ self._discounted[1]
+        return (
+            np.array([self.weights.get(name, self._usual.get(name, 1)) for name in self._notches])
+            @ self._discounted[1]
+        )
 
     def __repr__(self) -> str:
         return f"What if, for {counted(len(self._episodes), 'episode')}: {self._code() or _NO_CODE}"
 
     def _code(self) -> str:
         """What pays a model as shown here, or "" if nothing can."""
-        changed = {name: _exact(weight) for name, weight in self.weights.items() if weight != 1}
+        changed = {
+            name: _exact(weight)
+            for name, weight in self.weights.items()
+            if weight != self._usual.get(name, 1)
+        }
         discount = [f"gamma={_exact(self.gamma)}"] * (self.gamma != 1)
         if self._function:  # set_reward would replace the function, and Extrinsic comes on top of it
             return f"model.rewards = [ul.Extrinsic({', '.join([repr(changed)] * bool(changed) + discount)})]"

@@ -1,0 +1,1 @@
+"""Learning against earlier versions of oneself."""
