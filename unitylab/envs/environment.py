@@ -18,7 +18,7 @@ from unitylab.data.errors import NoAnswerError, SimulationError, UsageError, unk
 from unitylab.data.game_errors import GameError
 from unitylab.data.labels import LabelDict, Labels
 from unitylab.data.mismatch import require_fit
-from unitylab.data.names import ByBehavior, behavior_key
+from unitylab.data.names import ByBehavior
 from unitylab.data.protocols import Policy
 from unitylab.data.reward_parts import OnTop
 from unitylab.data.samplers import Config
@@ -27,6 +27,7 @@ from unitylab.data.specs import BehaviorSpec, in_full
 from unitylab.data.steps import Steps
 from unitylab.data.text import counted
 from unitylab.envs.agent_tracker import AgentTracker, Report
+from unitylab.envs.games import first_team
 from unitylab.envs.jobs import Job, run
 from unitylab.envs.stepper import Stepper
 
@@ -161,7 +162,7 @@ class Environment(Displayable, abc.ABC):
 
     def picture(self, agent_id: int | None = None, behavior: str | None = None) -> Canvas | None:
         """A drawing of one agent's surroundings, by default the first's, if the environment draws itself."""
-        key = behavior_key(self._stepper.specs, behavior)
+        key = first_team(self._stepper.specs, behavior)
         painter, tracker = self.painter(key), self._stepper.trackers[key]
         if painter is None:
             return None

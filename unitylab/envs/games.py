@@ -39,8 +39,8 @@ class Games:
     As in ML-Agents, the sign of the last reward says who won. A game that is cut off is a draw.
     """
 
-    def __init__(self) -> None:
-        self.begun = 0
+    def __init__(self, begun: int = 0) -> None:
+        self.begun = begun  # also the number of the next
         self.game_of = PerSlot(dtype=np.int64, fill=-1)  # for each slot
         self._playing: dict[int, int] = {}  # for each open game, its members that have not ended
         self._of_group: dict[int, int] = {}

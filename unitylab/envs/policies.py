@@ -6,21 +6,24 @@ import numpy as np
 
 from unitylab.data.actions import ActionTuple
 from unitylab.data.errors import UsageError, unknown_name
-from unitylab.data.names import behavior_key
 from unitylab.data.protocols import Policy, PolicyLike, PolicySource
 from unitylab.data.specs import ActionSpec
 from unitylab.data.steps import DecisionSteps
 from unitylab.envs.checks import idle_actions
 from unitylab.envs.environment import Environment
+from unitylab.envs.games import first_team
 
 _NAMES = ("random", "idle", "expert")
 
 
 def behavior_for(env: Environment, behavior: str | None, policy: object = None) -> str:
-    """The key of the named behaviour; failing that, of the policy's own; failing that, of the only one."""
+    """The key of the named behaviour; failing that, of the policy's own; failing that, of the only one.
+
+    Of a behaviour's several teams, it is the first.
+    """
     own = getattr(policy, "behavior", None)
     keys = list(env.behaviors)
-    return behavior_key(keys, own if behavior is None and own in keys else behavior)
+    return first_team(env.behaviors, own if behavior is None and own in keys else behavior)
 
 
 def make_policy(

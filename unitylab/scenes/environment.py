@@ -75,9 +75,8 @@ class SceneEnvironment(Environment):
     def _terms_of_a_step(self) -> list[str]:
         """A scene names its terms as it steps, so a spare copy takes one step."""
         with self.spare(len(self._ids), 0) as spare:
-            return [
-                name for part in spare.step().values() for rows in part if len(rows) for name in rows.terms
-            ]
+            spare.step()
+            return [name for tracker in stepper_of(spare).trackers.values() for name in tracker.term_names]
 
     def spare(self, agents: int, seed: int) -> SceneEnvironment:
         """Another copy of the scene, with the parameters and labels that the user has given this one."""

@@ -30,13 +30,12 @@ class Academy:
         self, scene: type[Scene], agents: int | None, seed: int, log: Log, has_companion: bool = True
     ) -> None:
         self._env = environment_for(scene, agents, seed)
-        ((self._key, spec),) = self._env.behaviors.items()
-        self._action_spec = spec.action_spec
-        self._writer = RecordWriter(spec)
-        self._deciding = DecisionSteps.empty(spec)
+        self._specs = dict(self._env.behaviors)
+        self._writers = {key: RecordWriter(spec) for key, spec in self._specs.items()}
+        self._deciding = {key: DecisionSteps.empty(spec) for key, spec in self._specs.items()}
         self._log_once = functools.cache(log)
         self._has_companion = has_companion
-        self._notes: NoteWriter | None = None
+        self._notes: dict[str, NoteWriter] = {}
         self._started = self._real_time = False
         self._due = 0.0
 
@@ -51,19 +50,22 @@ class Academy:
         if order.command == handshake.RESET or not self._started:
             report = self._env.on_reset(None)
             self._due = time.monotonic()
-            if self._notes:
-                self._notes.is_described = False
+            for writer in self._notes.values():
+                writer.is_described = False
         else:
-            report = self._env.on_step({self._key: self._usable(order.agent_actions[self._key].value)})
+            report = self._env.on_step(
+                {key: self._usable(key, order.agent_actions[key].value) for key in self._specs}
+            )
             if self._real_time:
                 self._wait_for_the_clock()
-        if not self._started:
-            brain = brain_parameters(self._key, self._action_spec, is_training=True)
-            output.rl_initialization_output.brain_parameters.append(brain)
-            self._started = True
-        self._deciding, ended = report[self._key]
-        noted = [*self._notes.write(ended), *self._notes.write(self._deciding)] if self._notes else []
-        self._writer.write(self._deciding, ended, output.rl_output.agentInfos[self._key], noted)
+        for key, (deciding, ended) in report.items():
+            if not self._started:
+                brain = brain_parameters(key, self._specs[key].action_spec, is_training=True)
+                output.rl_initialization_output.brain_parameters.append(brain)
+            self._deciding[key], writer = deciding, self._notes.get(key)
+            noted = [*writer.write(ended), *writer.write(deciding)] if writer else []
+            self._writers[key].write(deciding, ended, output.rl_output.agentInfos[key], noted)
+        self._started = True
         return request
 
     def _configure(self, frames: bytes) -> None:
@@ -83,12 +85,13 @@ class Academy:
 
     def _follow_companion(self, name: str, value: float | Sampler) -> None:
         if name == notes.ASKING and self._has_companion and not self._started:
-            self._notes = NoteWriter(self._env)
-        elif name == notes.WATCHING and self._notes and isinstance(value, float):
-            self._notes.watched = value
+            self._notes = {key: NoteWriter(self._env, key) for key in self._specs}
+        elif name == notes.WATCHING and isinstance(value, float):
+            for writer in self._notes.values():
+                writer.watched = value
 
-    def _usable(self, sent: Sequence[Message]) -> ActionTuple:
-        spec, deciding = self._action_spec, self._deciding
+    def _usable(self, key: str, sent: Sequence[Message]) -> ActionTuple:
+        spec, deciding = self._specs[key].action_spec, self._deciding[key]
         return legal_actions(spec, deciding, read_actions(sent, spec, len(deciding)), self._log_once)
 
     def _wait_for_the_clock(self) -> None:

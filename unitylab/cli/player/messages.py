@@ -22,19 +22,20 @@ _PNG_LEVEL = 1  # on one machine, time is dearer than bytes
 
 
 class RecordWriter:
-    """Writes one behaviour's records. The same agents decide at every step, as they do in a scene."""
+    """Writes one behaviour's records. Mostly the same agents decide at every step, as they do in a scene."""
 
     def __init__(self, spec: BehaviorSpec) -> None:
         self._sensors = spec.observation_specs
         # The first step's records. Parsing them and overwriting the values is several times as quick as
         # building each record anew.
-        self._template = b""
+        self._template, self._ids = b"", b""
 
     def write(
         self, deciding: DecisionSteps, ended: TerminalSteps, listed: Message, notes: Sequence[bytes]
     ) -> None:
         """Fill an empty list of records, terminals first. There is a note for each, or none at all."""
-        if not self._template:
+        if deciding.agent_id.tobytes() != self._ids:
+            self._ids = deciding.agent_id.tobytes()
             self._append(deciding, listed, bool(notes))
             self._template = listed.SerializeToString()
             listed.Clear()
@@ -47,8 +48,12 @@ class RecordWriter:
         for record, note in zip(listed.value if notes else (), notes, strict=True):
             record.observations[-1].compressed_data = note
         records = listed.value[len(ended) :]
-        for record, reward in zip(records, deciding.reward.tolist(), strict=True):
-            record.reward = reward
+        if not records:
+            return
+        for record, reward, shared in zip(
+            records, deciding.reward.tolist(), deciding.group_reward.tolist(), strict=True
+        ):
+            record.reward, record.group_reward = reward, shared
         if deciding.action_mask:
             for record, mask in zip(records, _row_bytes(np.hstack(deciding.action_mask)), strict=True):
                 record.action_mask = mask
@@ -66,7 +71,14 @@ class RecordWriter:
     ) -> list[Message]:
         records = []
         for row, (agent, reward) in enumerate(zip(agents, agents.reward.tolist(), strict=True)):
-            records.append(listed.value.add(id=agent, reward=reward))
+            records.append(
+                listed.value.add(
+                    id=agent,
+                    reward=reward,
+                    group_id=agents.group_id[row],
+                    group_reward=agents.group_reward[row],
+                )
+            )
             for sensor, values in zip(self._sensors, agents.raw_obs, strict=True):
                 encode_observation(values[row], sensor, records[-1].observations.add(), _PNG_LEVEL)
             if has_notes:

@@ -10,6 +10,7 @@ import numpy as np
 
 from unitylab.data.columns import Array, take
 from unitylab.data.labels import STACKED
+from unitylab.data.shaping import GROUP
 from unitylab.data.specs import ObservationSpec
 from unitylab.data.steps import DecisionSteps, TerminalSteps
 from unitylab.scenes.environment import SceneEnvironment
@@ -38,10 +39,12 @@ _TRACKED: dict[str, Mapping[Thing, Callable[[Mapping[str, Array]], Any]]] = {
 
 
 class NoteWriter:
-    def __init__(self, env: SceneEnvironment) -> None:
-        ((key, spec),) = env.behaviors.items()
+    def __init__(self, env: SceneEnvironment, key: str) -> None:
+        spec, self._layout = env.behaviors[key], 1 + list(env.behaviors).index(key)
         self._painter, self._tracked = env.painter(key), _TRACKED.get(env.name, {})
-        self._terms = tuple(name for name in env.reward_terms if name != "other")
+        self._terms = tuple(
+            name for name in env.reward_terms if name not in ("other", GROUP, *env.scene.terms_off)
+        )
         self._description = Description(
             self._terms,
             tuple(_described(sensor) for sensor in spec.observation_specs if sensor.labels),
@@ -66,7 +69,7 @@ class NoteWriter:
         for index, column in enumerate(columns):
             values[:, index] = column
         serials = (agents.agent_id + 1).tolist()
-        written = notes.write_notes(1, serials, values)
+        written = notes.write_notes(self._layout, serials, values)
         if not self.is_described:
             written[0] += notes.write_block(notes.DESCRIPTION, notes.write_description(self._description))
             self.is_described = True

@@ -13,11 +13,13 @@ from unitylab.data.errors import FileFormatError, UnityLabError, UsageError, war
 from unitylab.data.names import ByBehavior, bare_name, behavior_key
 from unitylab.data.samplers import Sampler
 from unitylab.envs.environment import Environment, stepper_of
+from unitylab.envs.games import teams_of
 from unitylab.experiments.config import schema
 from unitylab.experiments.config.reading import File, read_config
 from unitylab.experiments.config.schema import BehaviorSettings, Config
 from unitylab.experiments.config.schema_parameters import LessonSettings
 from unitylab.experiments.config.unused import unused_settings
+from unitylab.training.algorithms.poca import POCA
 from unitylab.training.algorithms.ppo import PPO
 from unitylab.training.algorithms.sac import SAC
 from unitylab.training.curriculum import Curriculum, Lesson
@@ -28,9 +30,11 @@ from unitylab.training.rewards.extrinsic import Extrinsic
 from unitylab.training.rewards.gail import GAIL
 from unitylab.training.rewards.rnd import RND
 from unitylab.training.rewards.signal import RewardSignal
+from unitylab.training.self_play.pool import SelfPlay
 from unitylab.training.settings import Memory, Network, PPOHyperparameters, SACHyperparameters
 from unitylab.wire.demo import load_demo
 
+_TRAINERS: dict[str, type[Learner]] = {"ppo": PPO, "sac": SAC, "poca": POCA}
 _STANDSTILL = 1e-30  # for a learning rate of 0, which ML-Agents allows and our models refuse
 _GAIL_PENALTY = 2.0  # a file cannot set it, and its other GAIL settings assume a strong one
 
@@ -38,7 +42,7 @@ _GAIL_PENALTY = 2.0  # a file cannot set it, and its other GAIL settings assume 
 def from_config(
     path: File | Config, env: Environment, *, seed: int | None = None, device: str | None = None
 ) -> ByBehavior[Learner]:
-    """A new model for each behaviour of `env`, by name, set up as an ML-Agents file says.
+    """A new model for each behaviour of `env`, by name, set up as an ML-Agents file says. Its teams share it.
 
     `path` can also be what `ul.read_config` returned. `seed` and `device` default to the file's.
     """
@@ -48,7 +52,10 @@ def from_config(
         raise UsageError("No behaviour has appeared yet. Step the environment until an agent asks to act.")
     check_trainable(config, behaviors)
     _warn_of_what_is_left_out(config, behaviors)
-    models = {behavior: model_for(config, env, behavior, seed=seed, device=device) for behavior in behaviors}
+    firsts = [
+        key for key in behaviors if not _shares_a_model(env, key) or teams_of(env.behaviors, key)[0] == key
+    ]
+    models = {key: model_for(config, env, key, seed=seed, device=device) for key in firsts}
     stepper, values = stepper_of(env), first_lessons(config)
     if replaced := {name: value for name, value in values.items() if name in stepper.parameters.chosen}:
         env.reset(replaced)  # or what the user set earlier would win
@@ -70,9 +77,10 @@ def model_for(
         paths = dict.fromkeys(_demo_paths(settings))
         demos = {path: load_demo(path) for path in paths}
         cloning = settings.behavioral_cloning
-        return (SAC if settings.trainer_type == "sac" else PPO)(
+        return _TRAINERS[settings.trainer_type](
             env,
-            behavior,
+            bare_name(behavior) if _shares_a_model(env, behavior) else behavior,
+            self_play=_self_play(settings),
             seed=max(config.env_settings.seed, 0) if seed is None else seed,
             rewards=[_signal(signal, demos) for signal in settings.reward_signals.values()],
             network=_network(settings.network_settings),
@@ -137,18 +145,8 @@ def _about(subject: str) -> Iterator[None]:
         raise type(error)(f"{subject}: {error}") from None
 
 
-def _require_supported(settings: BehaviorSettings) -> None:
-    refused = ["trainer_type: poca (POCA)"] * (settings.trainer_type == "poca")
-    refused += ["self_play (self-play)"] * bool(settings.self_play)
-    if refused:
-        raise UsageError(
-            f"unitylab cannot train with {' or '.join(refused)}. Use ppo or sac without self_play, or "
-            "train with ML-Agents and play the result with ul.OnnxPolicy."
-        )
-
-
 def _check_behavior(settings: BehaviorSettings) -> None:
-    _require_supported(settings)
+    _self_play(settings)
     _hyperparameters(settings)
     _network(settings.network_settings)
     if not settings.reward_signals:
@@ -198,6 +196,16 @@ def _hyperparameters(settings: BehaviorSettings) -> PPOHyperparameters | SACHype
         return SACHyperparameters(**given)
     given["buffer_size"] = max(given["buffer_size"], given["batch_size"]) if given["buffer_size"] > 0 else 0
     return PPOHyperparameters(**given, time_horizon=settings.time_horizon, clip_values=True)
+
+
+def _shares_a_model(env: Environment, key: str) -> bool:
+    """The teams of a behaviour do, unless their specs differ."""
+    return teams_of(env.behaviors, key) == [one for one in env.behaviors if bare_name(one) == bare_name(key)]
+
+
+def _self_play(settings: BehaviorSettings) -> SelfPlay | None:
+    with _about("self_play"):
+        return settings.self_play and SelfPlay(**dict(settings.self_play))
 
 
 def _network(settings: schema.NetworkSettings) -> Network:

@@ -69,8 +69,9 @@ class Reporter:
     def _summarise(self, step: int, lessons: Mapping[str, int]) -> None:
         returns = self._tally.episodes()[0]
         more = {f"lesson/{parameter}": float(number) for parameter, number in lessons.items()}
-        if self.settings.trainer_type == "ppo" and (losses := self._tally.values.get("loss/policy")):
+        if self.settings.trainer_type != "sac" and (losses := self._tally.values.get("loss/policy")):
             more["loss/policy"] = sum(map(abs, losses)) / len(losses)  # as ML-Agents logs it
+        more |= {"elo": self.model.pool.elo} if self.model.pool else {}
         figures = self._tally.take(more | self.model.trainer.statistics.standing())
         self.log.write(self.model, step, figures, returns)
         say(f"{summary_line(self.name, step, self._started, figures)} Training.")

@@ -91,11 +91,15 @@ class Run:
 
     def _admit(self, env: Environment) -> None:
         """Make a model for each behaviour that has none."""
-        for key in sorted(env.behaviors.keys() - {model.behavior for model in self.models.values()}):
+        while unplayed := self._unplayed(env):
+            key = unplayed[0]
             name, settings = self._name_for(key), self.config.settings_for(key)
             model = model_for(self.config, env, key)
             origin = self.origins.begin(name, model, settings)
-            agents = counted(len(stepper_of(env).trackers[key].agents()), "agent")
+            model.plays_all_teams = name == folder_name(bare_name(key))  # even those that appear later
+            agents = counted(
+                sum(len(stepper_of(env).trackers[side].agents()) for side in model.sides), "agent"
+            )
             say(
                 f"{name}: {type(model).__name__} with {agents}, {origin}; max_steps is "
                 f"{settings.max_steps:,}."
@@ -103,6 +107,9 @@ class Run:
             if model.curriculum:
                 say(f"{name}: in {'; '.join(map(model.curriculum.describe, model.curriculum.lessons))}.")
             self.models[name] = model
+
+    def _unplayed(self, env: Environment) -> list[str]:
+        return sorted(env.behaviors.keys() - {key for model in self.models.values() for key in model.sides})
 
     def _name_for(self, key: str) -> str:
         name = folder_name(bare_name(key))
@@ -142,11 +149,12 @@ class Run:
 
     def _reporting(self, env: Environment, saver: Saver) -> Callable[[int], None]:
         specs, lessons = stepper_of(env).specs, self._lessons()
+        known = len(specs)
 
         def report(_: int) -> None:
             if due := [reporter for reporter in saver.reporters if reporter.follow(lessons)]:
                 self._checkpoint(saver, due)
-            if len(specs) > len(self.models):
+            if len(specs) > known:
                 raise _NewBehaviorError
 
         return report
@@ -214,13 +222,15 @@ class Run:
     def _playing(self, env: Environment) -> Job[None]:
         """Until every behaviour has played for its max_steps. Nothing is learned or written."""
         stepper, reporters = stepper_of(env), dict[str, InferenceReporter]()
-        driver = Driver(env, {})
+        driver, known = Driver(env, {}), 0
         while not reporters or not all(one.is_done for one in reporters.values()):
-            if len(stepper.specs) > len(reporters):
+            if len(stepper.specs) > known:
+                known = len(stepper.specs)
                 self._admit(env)
                 for name, model in list(self.models.items())[len(reporters) :]:
                     reporters[model.behavior] = InferenceReporter(name, model, self.config, self._started)
-                    driver.policies[model.behavior] = reporters[model.behavior].policy
+                for model in self.models.values():
+                    driver.policies |= dict.fromkeys(model.sides, reporters[model.behavior].policy)
                 yield from setting_lessons(stepper, list(self.models.values()))
             steps = yield from driver.stepping()
             for key, one in reporters.items():

@@ -18,7 +18,7 @@ from unitylab.scenes.physics.dungeon import DRAGON_BODY, DRAGON_SHAPE, KEY_SHAPE
 from unitylab.scenes.physics.rays import ray_sensor
 from unitylab.scenes.scene import Role, Scene, reading
 from unitylab.scenes.stacks import Stack
-from unitylab.scenes.twins.team_pictures import draw_dungeon
+from unitylab.scenes.twins.dungeon_picture import draw_dungeon
 
 TAGS = ("wall", "agent", "dragon", "key", "lock", "portal")
 ANGLES = (0, *(side * 60 / 7 * step for step in range(1, 8) for side in (1, -1)))

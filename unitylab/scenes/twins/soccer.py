@@ -18,7 +18,7 @@ from unitylab.scenes.physics.rays import ray_sensor
 from unitylab.scenes.physics.soccer import BALL, GOAL_LINE, PLAYERS
 from unitylab.scenes.scene import Role, Scene, reading
 from unitylab.scenes.stacks import Stack
-from unitylab.scenes.twins.team_pictures import draw_soccer
+from unitylab.scenes.twins.soccer_picture import draw_soccer
 
 TAGS = ("ball", "own goal", "other goal", "wall", "teammate", "opponent")
 FRONT, REAR = (0, *(side * 12 * step for step in range(1, 6) for side in (1, -1))), (180, -135, 135)

@@ -20,6 +20,7 @@ _TOWARDS_LIGHT = np.array([-0.3, 0.8, -0.52])
 SQUARE = np.array([(-1.0, -1.0), (1.0, -1.0), (1.0, 1.0), (-1.0, 1.0)])
 _ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False)
 CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+RING = np.vstack([CIRCLE, CIRCLE[:1]])  # closed, for a line
 
 
 def lit(color: Color, brightness: float) -> str:

@@ -74,6 +74,12 @@ class POCA(PPO):
         returns[is_unknown] = baselines[is_unknown]
 
         self.critic.heads.follow(returns)
+        self.trainer.statistics.note(
+            {
+                f"baseline/{name}": float(mean)
+                for name, mean in zip(self.rewards.names, baselines.mean(0), strict=True)
+            }
+        )
         log_probs = notes.pop("log_probs")
         return GroupBatch(
             runs, self.rewards.names, rewards, values, returns, log_probs, notes, baselines, mates, rollout

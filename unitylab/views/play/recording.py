@@ -20,8 +20,8 @@ from unitylab.envs.agent_tracker import frames_of
 from unitylab.envs.checks import idle_actions
 from unitylab.envs.driver import Driver, Others
 from unitylab.envs.environment import Environment, stepper_of
+from unitylab.envs.games import first_team
 from unitylab.envs.jobs import Job
-from unitylab.envs.policies import behavior_for
 from unitylab.views.play.keys import Keyboard, Keys
 from unitylab.views.play.stage import Stage
 from unitylab.views.toolkit.markup import Html, button, heading, join, muted, number, region, switch, tag
@@ -43,7 +43,7 @@ def play(
     `{"w": "forward", "space": ("discrete", 1, 1), "left": ("continuous", 0, -0.5)}`.
     """
     stepper_of(env).require_open()
-    key = behavior_for(env, behavior)
+    key = first_team(env.behaviors, behavior)
     return Recording(env, key, Keyboard(env.behaviors[key].action_spec, keys), others)
 
 

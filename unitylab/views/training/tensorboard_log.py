@@ -25,6 +25,8 @@ _TAGS = {
     "loss/policy": "Losses/Policy Loss",
     "loss/value": "Losses/Value Loss",
     "value_error": "Losses/Value Loss",
+    "baseline_error": "Losses/Baseline Loss",
+    "elo": "Self-play/ELO",
     "loss/q1": "Losses/Q1 Loss",
     "loss/q2": "Losses/Q2 Loss",
     "loss/cloning": "Losses/Pretraining Loss",
@@ -102,6 +104,11 @@ def _tagged(model: Any, figures: Mapping[str, float]) -> Iterable[tuple[str, flo
     strengths = dict(zip(signals.names, (one.strength for one in signals), strict=True)) if signals else {}
     if "ended_return" in figures and "extrinsic" in strengths:
         yield "Policy/Extrinsic Reward", strengths["extrinsic"] * figures["ended_return"]
+    if (
+        getattr(model, "learns_in_groups", False) and "ended_return" in figures
+    ):  # ML-Agents shows the two apart
+        yield "Environment/Group Cumulative Reward", figures.get("term/group", 0)
+        figures = {**figures, "ended_return": figures["ended_return"] - figures.get("term/group", 0)}
     for column, value in figures.items():
         group, _, name = column.partition("/")
         if column in ("steps", "reward/extrinsic"):
@@ -120,6 +127,8 @@ def _tagged(model: Any, figures: Mapping[str, float]) -> Iterable[tuple[str, flo
             yield f"Environment/Lesson Number/{name}", value
         elif group == "value" and name in strengths:
             yield f"Policy/{name.capitalize()} Value{'' if is_sac else ' Estimate'}", value
+        elif group == "baseline" and name in strengths:
+            yield f"Policy/{name.capitalize()} Baseline Estimate", value
         elif group == "reward" and name in strengths:
             if "ended_length" in figures:  # ours is per step, and the tag is per episode
                 yield f"Policy/{name.capitalize()} Reward", value * figures["ended_length"]
