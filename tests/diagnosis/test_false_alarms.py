@@ -91,6 +91,26 @@ class Long(Corridor):
         return {"progress": 0.01 * move, "goal": 5.0 * (self.x >= 60)}, self.x >= 60
 
 
+class Forager(FarGoals):
+    """Signed progress towards food, which reappears elsewhere once it is eaten."""
+
+    max_steps, furthest = 60, 2
+
+    def step(self, actions):
+        terms, eaten = super().step(actions)
+        self.reset(np.flatnonzero(eaten))
+        return terms, False
+
+
+class Mole(Corridor):
+    """It is paid for each mole that it hits. They come up by themselves."""
+
+    def step(self, actions):
+        hit = (self.x == 1) & (actions.discrete[:, 0] == 2)
+        self.x = np.where(self.x == 1, ~hit, self.uniform(np.arange(self.agents)) < 0.5).astype(float)
+        return {"hit": hit}, False
+
+
 def greedy(decisions):
     return decisions.obs[0][:, :3].argmax(1)
 
@@ -110,6 +130,8 @@ def every(period):
 CASES = {
     "goals out of reach": (FarGoals, lambda env: {"intended": lambda episode: episode.terminated}),
     "goals out of reach, untold": (FarGoals, lambda env: {}),
+    "food that reappears": (Forager, lambda env: {}),
+    "moles that come up again": (Mole, lambda env: {}),
     "a fee on arriving": (Parking, lambda env: {}),
     "a reference that crashes": (Dodge, lambda env: {"reference": greedy}),
     "demonstrations that crash": (Dodge, lambda env: {"reference": ul.rollout(env, greedy, episodes=5)}),

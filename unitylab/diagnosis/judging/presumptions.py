@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unitylab.data.columns import take
 from unitylab.data.episodes import Episode, Episodes, trajectories_of
 from unitylab.diagnosis.judging import players
 from unitylab.diagnosis.judging.endings import Endings
-from unitylab.diagnosis.judging.quantities import one_way_pay, quantities_in
+from unitylab.diagnosis.judging.quantities import one_way_pay, quantities_in, values_in
 
 
 class Prize(NamedTuple):
@@ -72,7 +73,14 @@ def pacing(episodes: Episodes) -> str:
     lasting = episodes.filter(lambda episode: not episode.terminated)[:16]
     if not lasting or lasting.mean_return <= 0:
         return ""
-    for pay in one_way_pay(trajectories_of(lasting).transitions(), quantities_in(lasting)):
+    steps = trajectories_of(lasting).transitions()
+    # What the game puts back is no undoing: a respawn jumps, or it sets a flag.
+    changes = [abs(value.of(steps.next_obs) - value.of(steps.obs)) for value in values_in(lasting)]
+    is_smooth = np.all(
+        [np.ones(len(steps)), *(one <= 4 * np.median(one[one > 0]) for one in changes if one.any())], axis=0
+    )
+    places = [one for one in quantities_in(lasting) if len(np.unique(one.of(steps.obs))) > 2]
+    for pay in one_way_pay(take(steps, is_smooth), places):
         if pay.undone > 0.7:
             return f"{pay.term!r} pays it for moving {pay.quantity.name} one way, which it undoes for free"
     return ""
