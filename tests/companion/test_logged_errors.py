@@ -1,7 +1,12 @@
+import json
+
 import pytest
 
+from tests.companion.test_bad_notes import GOAL, note
 from unitylab.data.game_errors import MOST_KINDS, GameErrors
+from unitylab.unity.companion.reading import Companion, NoteReader
 from unitylab.unity.log_errors import LogWatch
+from unitylab.wire import notes
 
 DEVELOPMENT = """\
 IndexOutOfRangeException: Index {0} was outside the bounds of the array.
@@ -28,6 +33,7 @@ CHATTER = "Mono path[0] = '/game/Managed'\nLoaded scene 'ExceptionHandling' (2 m
 
 
 def errors_of(tmp_path, *pieces):
+    tmp_path.mkdir(exist_ok=True)
     log, errors = tmp_path / "Player.log", GameErrors()
     log.touch()
     watch = LogWatch(log, errors)
@@ -48,6 +54,26 @@ def test_each_kind_is_counted_with_its_place(tmp_path, newline):
         ("No wheel found", "Car.Start (Car.cs:7)", 1),
         ("Fewer observat", "", 2),
     ]
+
+
+def test_an_exception_that_the_game_caught_and_printed_is_no_error(tmp_path):
+    printed = RELEASE + LOGGED.partition("\n")[2]
+    found = [errors_of(tmp_path / way, printed.format(way)) for way in ("Log", "LogWarning", "LogError")]
+    assert list(map(len, found)) == [0, 0, 1]
+
+
+@pytest.mark.parametrize("has_log", [True, False])
+def test_notes_add_the_errors_that_a_log_does_not_mark(has_log):
+    engines = "Tag: goal is not defined.\nUnityEngine.GameObject:CompareTag (string)\nCar:OnTriggerEnter ()\n"
+    companion, data = Companion(), note(1, described=GOAL)
+    for message, _, trace in (text.partition("\n") for text in (engines, RELEASE)):
+        body = json.dumps({"message": message, "trace": trace, "count": 2})
+        data += notes.write_block(notes.ERROR, body.encode())
+    reader = NoteReader(companion)
+    reader.has_log = has_log
+    reader.read("Car", [data])
+    places = ["Car.OnTriggerEnter"] + ["Car.CollectObservations"] * (not has_log)
+    assert [one.place for one in companion.errors.all()] == places
 
 
 def test_a_flood_is_counted_whole(tmp_path):

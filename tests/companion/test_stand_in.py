@@ -51,8 +51,11 @@ def test_the_file_goes_under_assets_once_and_an_edited_one_is_kept(tmp_path, cap
     assert main(["companion", str(path.parent)]) == 0 and "class UnityLab " in path.read_text()
     path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
     assert main(["companion", str(tmp_path)]) == 0 and list(tmp_path.rglob("*.cs")) == [path]
+    assert main(["companion", str(tmp_path / "Assets")]) == 0 and list(tmp_path.rglob("*.cs")) == [path]
+    assert "no Unity project" not in capsys.readouterr().out
     path.write_text("// mine")
     assert main(["companion", str(tmp_path)]) == 1 and "--force" in capsys.readouterr().err
     assert path.read_text() == "// mine"
     assert main(["companion", str(tmp_path), "--force"]) == 0 and "class UnityLab " in path.read_text()
-    assert main(["companion", str(path / "below")]) == 1
+    assert main(["companion", str(tmp_path / "Typo")]) == 0 and "no Unity project" in capsys.readouterr().out
+    assert main(["companion", str(tmp_path / "Typo" / "UnityLab.cs" / "below")]) == 1

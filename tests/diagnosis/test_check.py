@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,8 @@ from tests.support.recorded import made_up, playing, seen
 from tests.views.fixtures import Page
 from unitylab.cli.main import main
 from unitylab.diagnosis.checking import playing as check_playing
+from unitylab.diagnosis.checking.attendance import Attendance, Presence
+from unitylab.diagnosis.checking.episodes import vanished
 from unitylab.scenes.registry import SCENES
 
 LONG = 60  # seconds, so that a busy machine plays as many steps as an idle one
@@ -40,6 +44,54 @@ def test_a_sound_game_has_no_findings(seed, agents):
 @pytest.mark.parametrize("scene", SCENES)
 def test_a_built_in_scene_has_none(scene):
     assert ul.check(ul.open(scene), seconds=LONG).findings == []
+
+
+class Walk(ul.Scene):
+    """Speeds that differ much from walk to walk, so that one look at the pace settles nothing."""
+
+    spec = ul.BehaviorSpec([ul.ObservationSpec((2,), name="walk")], ul.ActionSpec(1))
+    max_steps, default_agents, seconds_per_step, is_shared = 60, 6, 0.001, False
+
+    def setup(self):
+        self.state = np.zeros((self.agents, 2))
+
+    def reset(self, agents):
+        self.state[agents] = self.uniform(agents, -0.3, 0.3, 2)
+
+    def observe(self):
+        return [self.state[np.zeros(self.agents, int)] if self.is_shared else self.state]
+
+    def step(self, actions):
+        self.state[:, 1] += 0.03 * actions.continuous[:, 0]
+        self.state[:, 0] += self.tick() * self.state[:, 1]
+        return {"far": 0.01 * self.state[:, 0]}, abs(self.state[:, 0]) > 1
+
+    def tick(self):
+        return 0.05
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_noisy_pace_is_watched_until_it_is_clear_and_copies_count_once(seed):
+    class Hasty(Walk):
+        def tick(self):
+            return 0.05 if env.train_mode else 0.15
+
+    class Shared(Walk):
+        is_shared, default_agents = True, 24
+
+    for scene in (Walk, Shared, Hasty):
+        env = ul.open(scene, seed=seed)
+        assert ("pace_dependent" in ul.check(env, seconds=LONG).kinds) == (scene is Hasty)
+
+
+@pytest.mark.parametrize(("mates", "kinds", "doubts"), [("wait", 0, 0), ("restart", 1, 0), ("left", 0, 1)])
+def test_a_member_may_leave_only_until_its_group_starts_again(mates, kinds, doubts):
+    attendance, sample = Attendance(), mock.MagicMock(unjudged=[])
+    attendance.clock, sample.moves.agent_id = 400, np.zeros(0, int)
+    sample.by.return_value = np.zeros(0, bool)
+    mate = Presence(1, 60 if mates == "left" else 400, mates == "left", 7, 200 if mates == "restart" else 1)
+    attendance.agents = {0: Presence(1, 50, True, 7, 1), 1: mate}
+    assert (len(list(vanished(sample, attendance))), len(sample.unjudged)) == (kinds, doubts)
 
 
 def test_rays_that_hit_things_without_their_tags():

@@ -92,4 +92,5 @@ def test_a_repair_in_the_games_own_calls():
         "// value is 'x', as the agent observes it.",
         'this.AddReward("undoing", -0.3f * Mathf.Max(0f, lastValue - value));',
         "lastValue = value;  // also in OnEpisodeBegin",
+        "// Where the game pays by SetReward, keep SetReward.",
     ]

@@ -218,7 +218,7 @@ class UnityEnvironment(Environment):
         self.translators[player] = translator = self._new_translator(player)
         if process := self.links[player].process:
             self._log_watches[player] = watch = LogWatch(process.log, self.companion.errors)
-            translator.notes.hears_errors = not watch.is_readable
+            translator.notes.has_log = watch.is_readable
         lost = 0
         for tracker in stepper_of(self).trackers.values():
             ids = tracker.agents().agent_id

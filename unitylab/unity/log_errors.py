@@ -14,6 +14,7 @@ _PIECE = 2**20  # bytes, read at a time
 _EXCEPTION = re.compile(r"[\w.`+]*Exception(:|$)")
 # A log does not mark errors, but their stack traces pass through these.
 _LOGGERS = re.compile(r"UnityEngine\.Debug[:.](LogError|LogException|LogAssertion|Assert)")
+_MILD = re.compile(r"UnityEngine\.Debug[:.]Log(Warning)?(Format)? ?\(")  # an exception that the game caught
 _MISCOUNT = "made than vector observation size"  # only a warning, yet values are cut off or made up
 _SIGNS = ("Exception", "LogError", "Assert", _MISCOUNT)
 
@@ -47,6 +48,11 @@ class LogWatch:
         return end > 0
 
 
+def is_found_in_logs(message: str, trace: str) -> bool:
+    """The engine's own errors, such as an undefined tag, look like any other line there."""
+    return any(errors_in(f"{message}\n{trace}"))
+
+
 def errors_in(text: str) -> Iterator[tuple[str, str]]:
     """The message and the stack trace of each."""
     message, frames = "", list[str]()
@@ -55,6 +61,7 @@ def errors_in(text: str) -> Iterator[tuple[str, str]]:
             frames.append(line)
             continue
         trace = "\n".join(frames)
-        if _EXCEPTION.match(message[:300]) or _MISCOUNT in message or _LOGGERS.search(trace):
+        is_thrown = _EXCEPTION.match(message[:300]) and not _MILD.search(trace)
+        if is_thrown or _MISCOUNT in message or _LOGGERS.search(trace):
             yield message or frames[0], trace
         message, frames = line.strip(), []

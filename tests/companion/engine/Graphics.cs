@@ -27,12 +27,14 @@ namespace UnityEngine
     {
         public Color color;
         public bool HasProperty(string name) => name == "_Color";
+        public Color GetColor(string name) => HasProperty(name) ? color : throw new ArgumentException(name);
     }
 
     public class Renderer : Component
     {
         public Material sharedMaterial;
         public Bounds bounds;
+        public bool isPartOfStaticBatch;
     }
 
     public class Camera : Component

@@ -14,7 +14,8 @@ class Presence:
     first: int  # on the check's clock
     last: int
     has_ended: bool = False  # whether its last record was terminal
-    is_grouped: bool = False
+    group: int = 0
+    began: int = 0  # its latest episode
 
 
 class Attendance:
@@ -41,7 +42,9 @@ class Attendance:
                 presence = self.agents.setdefault(agent, Presence(clock, clock))
                 self.longest_gap = max(self.longest_gap, clock - presence.last)
                 presence.last, presence.has_ended = clock, rows is terminals
-                presence.is_grouped |= group != 0
+                presence.group = group or presence.group
+        for agent in decisions.agent_id[decisions.first].tolist():
+            self.agents[agent].began = clock
         if batch := part.transitions:
             self.steps += len(batch)
             self.endings += int(batch.ended.sum())

@@ -135,7 +135,10 @@ def _findings(sample: Sample, attendance: Attendance, limit: int | None) -> Iter
     for sensor in (one for one in sample.sensors if one not in frozen):
         yield from sensors.blind_rays(sample, sensor)
         yield from value_findings(sample, sensor) if sensor.kind == "values" else ()
-    yield from dead_actions(sample)
+    if frozen and len(frozen) == len(sample.sensors):
+        sample.unjudged.append("whether each action has an effect, as no sensor would show it.")
+    else:
+        yield from dead_actions(sample)
     yield from episodes.vanished(sample, attendance)
     yield from episodes.endless(sample, attendance, limit)
     yield from episodes.stillborn(sample)

@@ -65,7 +65,8 @@ def _carries_over(last: Array, first: Array, owner: Array, freedom: int) -> bool
     if (is_off[0] & is_off[1]).sum() < 6:
         return False
     fit = min(float(np.corrcoef(last, first)[0, 1]), 0.9999)
-    return fit > 0.3 and math.atanh(fit) * math.sqrt(freedom) > 6
+    slope = fit * first.std() / last.std()  # a faint echo of the last step is not the state itself
+    return min(fit, slope) > 0.3 and math.atanh(fit) * math.sqrt(freedom) > 6
 
 
 def endless(sample: Sample, attendance: Attendance, limit: int | None) -> Iterator[Finding]:
@@ -166,12 +167,20 @@ def vanished(sample: Sample, attendance: Attendance) -> Iterator[Finding]:
     agents, quiet = attendance.agents, max(100, 3 * attendance.longest_gap)
     firsts, lasts = (np.sort([getattr(one, end) for one in agents.values()]) for end in ("first", "last"))
     most = int((np.arange(1, len(firsts) + 1) - np.searchsorted(lasts, firsts, "right")).max(initial=0))
-    # A group's member that has left waits for the group's episode to end.
-    silent = [
+    silent = [agent for agent, one in agents.items() if one.last < attendance.clock - quiet]
+    # A group's member that has left waits for the group's episode to end. Then the others begin anew.
+    restarted: dict[int, int] = {}
+    for one in agents.values():
+        restarted[one.group] = max(restarted.get(one.group, 0), one.began)
+    waiting = {
         agent
-        for agent, one in agents.items()
-        if one.last < attendance.clock - quiet and not (one.has_ended and one.is_grouped)
-    ]
+        for agent in silent
+        if (one := agents[agent]).has_ended and one.group and restarted[one.group] <= one.last
+    }
+    playing = {one.group for one in agents.values() if one.last >= attendance.clock - quiet}
+    if stopped := sorted({agents[agent].group for agent in waiting} - playing):
+        sample.unjudged.append(f"whether {listed('group', stopped)} would start again. All members had left.")
+    silent = [agent for agent in silent if agent not in waiting]
     if (missing := most - (len(agents) - len(silent))) <= 0:
         return
     gone = sorted(silent, key=lambda agent: agents[agent].last)[-missing:]

@@ -14,25 +14,42 @@ from unitylab.data.text import counted
 from unitylab.diagnosis.checking.sample import FAST, REAL_TIME, Sample
 
 _FEWEST_STRETCHES = 8  # on each side
+_LONGEST_STRETCH = 20  # steps
 _CLEAR = 6.0  # standard errors. Many values are compared, and a sound game must pass every time
 
 
+class _Comparison:
+    """Both sides play at random for equally long after a reset. Column 0 is the reward."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sides = sides = [np.flatnonzero(sample.by(player)) for player in (FAST, REAL_TIME)]
+        agents = len(np.unique(sample.moves.agent_id[sides[1]]))
+        self.length = min(max(1, len(sides[1]) // max(agents, _FEWEST_STRETCHES)), _LONGEST_STRETCH)
+        measures = np.column_stack([sample.moves.original_reward, abs(sample.after - sample.before)])
+        self.fast, self.slow = fast, slow = [_by_stretch(sample, one, self.length, measures) for one in sides]
+        self.scores = np.zeros(0)  # each column's difference, in standard errors
+        if min(len(fast), len(slow)) < _FEWEST_STRETCHES // 2:
+            return
+        gap, larger = abs(fast.mean(0) - slow.mean(0)), np.maximum(abs(fast.mean(0)), abs(slow.mean(0)))
+        # The larger of the pooled error and Welch's, as either side may lack a rare event.
+        spread = np.maximum(fast.var(0, ddof=1), slow.var(0, ddof=1))
+        copies = np.where(_is_shared(sample, sides[0], measures), agents, 1)
+        error = np.sqrt(copies * spread * (1 / len(fast) + 1 / len(slow)))
+        self.scores = np.where(gap > 0.1 * larger, gap / (error + 1e-4 * larger + 1e-30), 0)
+
+
+def is_in_doubt(sample: Sample) -> bool:
+    """Whether the largest difference is more than chance usually makes, yet not clear."""
+    scores = _Comparison(sample).scores
+    return not len(scores) or math.sqrt(2 * math.log(len(scores))) < scores.max() < _CLEAR
+
+
 def pace_dependent(sample: Sample) -> Iterator[Finding]:
-    """Both sides play at random for equally long after a reset."""
-    sides = [np.flatnonzero(sample.by(player)) for player in (FAST, REAL_TIME)]
-    agents = len(np.unique(sample.moves.agent_id[sides[1]]))
-    length = max(1, len(sides[1]) // max(agents, _FEWEST_STRETCHES))
-    measures = np.column_stack([sample.moves.original_reward, abs(sample.after - sample.before)])
-    fast, slow = (_by_stretch(sample, steps, length, measures) for steps in sides)
-    if min(len(fast), len(slow)) < _FEWEST_STRETCHES // 2:
+    both = _Comparison(sample)
+    scores, fast, slow, sides, length = both.scores, both.fast, both.slow, both.sides, both.length
+    if not len(scores) or math.sqrt(2 * math.log(len(scores) / 0.05)) < scores.max() < _CLEAR:
         sample.unjudged.append("whether the time scale matters. Give it more seconds=.")
-        return
-    gap, larger = abs(fast.mean(0) - slow.mean(0)), np.maximum(abs(fast.mean(0)), abs(slow.mean(0)))
-    # The larger of the pooled error and Welch's, as either side may lack a rare event.
-    spread = np.maximum(fast.var(0, ddof=1), slow.var(0, ddof=1))
-    error = np.sqrt(spread * (1 / len(fast) + 1 / len(slow)))
-    scores = np.where(gap > 0.1 * larger, gap / (error + 1e-4 * larger + 1e-30), 0)
-    if scores.max() < _CLEAR:
+    if scores.max(initial=0) < _CLEAR:
         return
     returns = [f"{side[:, 0].mean():.3g} ± {_interval(side[:, 0]):.2g}" for side in (fast, slow)]
     sentence = (
@@ -53,6 +70,14 @@ def pace_dependent(sample: Sample) -> Iterator[Finding]:
     )
     finding = sample.finding("pace_dependent", place, sentence, remedy, [])
     yield replace(finding, episodes=sample.episodes(sides[0], 3) + sample.episodes(sides[1], 3))
+
+
+def _is_shared(sample: Sample, steps: Array, measures: Array) -> Array:
+    """Agents that all watch one ball are one witness of it."""
+    steps = steps[np.argsort(sample.clock[steps], kind="stable")]
+    together = np.flatnonzero(np.diff(sample.clock[steps]) == 0)
+    one, other = measures[steps[together]], measures[steps[together + 1]]
+    return ((one == other) & (one != 0)).sum(0) > 0.5 * (one != 0).sum(0)
 
 
 def _by_stretch(sample: Sample, steps: Array, length: int, measures: Array) -> Array:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -16,6 +17,7 @@ from unitylab.data.protocols import PolicyLike
 from unitylab.data.specs import ActionSpec
 from unitylab.data.steps import DecisionSteps, Steps
 from unitylab.diagnosis.checking.attendance import Attendance
+from unitylab.diagnosis.checking.pace import is_in_doubt
 from unitylab.diagnosis.checking.sample import FAST, HELD, IDLE, OWN, PLAYERS, RANDOM, REAL_TIME, Sample
 from unitylab.envs.checks import legal_actions
 from unitylab.envs.driver import Driver
@@ -27,7 +29,7 @@ from unitylab.envs.rollout_buffer import RolloutBuffer
 LONG_EPISODE = 1500  # decisions. Unity's own examples stop at 1,000
 _ENOUGH_STEPS, _FEWEST_TURNS = 8000, 400  # of all agents together, and of the environment
 _MOST_STEPS, _MOST_BYTES = 20_000, 2**26  # that are kept of each behaviour and player
-_ROUNDS, _PACE_ROUNDS, _PACE_TURNS = 10, 6, 20
+_ROUNDS, _PACE_ROUNDS, _PACE_DECISIONS, _PACE_TRIES = 10, 6, 20, 12
 _PATIENCE = 5.0  # seconds, at least, that one step may take
 
 
@@ -37,6 +39,8 @@ class Play:
     def __init__(self, env: Environment, seconds: float, shown: Progress) -> None:
         self._env, self._stepper, self._seconds, self._shown = env, stepper_of(env), seconds, shown
         self._buffers: defaultdict[str, RolloutBuffer] = defaultdict(RolloutBuffer)
+        self._paced: defaultdict[str, RolloutBuffer] = defaultdict(RolloutBuffer)  # to look at on the way
+        self._decisions: defaultdict[str, Counter[int]] = defaultdict(Counter)  # by slot, in this round
         self._kept: defaultdict[tuple[str, str], float] = defaultdict(float)  # as a share of the limit
         self.attendance: defaultdict[str, Attendance] = defaultdict(Attendance)  # during the long run
         self._clock, self._started = 0, time.monotonic()
@@ -56,19 +60,34 @@ class Play:
                 yield from self._round(IDLE, 0.01, lambda turns: turns < 10)
             if own:
                 yield from self._round(OWN, 0.12, lambda turns: turns < _FEWEST_TURNS, own)
+        for _ in range(_PACE_TRIES):
+            yield from self._at_both_paces()
+            so_far = self._drained(copy.deepcopy(self._paced))
+            if self.elapsed > 0.8 * self._seconds or not any(map(is_in_doubt, so_far.values())):
+                break
+
+    def samples(self) -> dict[str, Sample]:
+        return self._drained(self._buffers)
+
+    def _drained(self, buffers: Mapping[str, RolloutBuffer]) -> dict[str, Sample]:
+        return {
+            key: Sample(key, self._env.behaviors[key], *buffer.drain(), self._env.painter(key))
+            for key, buffer in buffers.items()
+        }
+
+    def _at_both_paces(self) -> Job[None]:
+        """Agents may decide on different turns, so it is their decisions that are counted."""
+
+        def is_short(_: int) -> bool:
+            return min((max(one.values()) for one in self._decisions.values()), default=0) < _PACE_DECISIONS
+
         with self._stepper.in_mode(False):
-            turns = yield from self._round(REAL_TIME, 0.2, lambda turns: turns < _PACE_TURNS)
+            turns = yield from self._round(REAL_TIME, 0.2, is_short)
         with self._stepper.in_mode(True):
             for _ in range(_PACE_ROUNDS):
                 yield from self._round(FAST, 0.2, lambda so_far: so_far < turns)
                 if self.elapsed > self._seconds:
                     break
-
-    def samples(self) -> dict[str, Sample]:
-        return {
-            key: Sample(key, self._env.behaviors[key], *buffer.drain(), self._env.painter(key))
-            for key, buffer in self._buffers.items()
-        }
 
     def _is_enough(self, turns: int) -> bool:
         return turns >= _FEWEST_TURNS and all(
@@ -92,6 +111,7 @@ class Play:
         steps = (
             self._stepper.steps if player == RANDOM else (yield from self._timed(self._stepper.resetting()))
         )
+        self._decisions.clear()
         self._keep(player, steps)
         until = self.elapsed + share * self._seconds
         while goes_on(turns) and (self.elapsed < until or turns < 2):
@@ -118,12 +138,15 @@ class Play:
         for key, part in steps.items():
             if player == RANDOM:
                 self.attendance[key].note(self._clock, part)
-            if (batch := part.transitions) and self._kept[key, player] < 1:
+            if batch := part.transitions:
+                self._decisions[key].update(batch.slot.tolist())
+            if batch and self._kept[key, player] < 1:
                 self._kept[key, player] += max(len(batch) / _MOST_STEPS, bytes_in(batch.after) / _MOST_BYTES)
                 notes = {"clock": self._clock, "player": PLAYERS.index(player)}
-                self._buffers[key].add(
-                    batch, {name: np.full(len(batch), value) for name, value in notes.items()}
-                )
+                columns = {name: np.full(len(batch), value) for name, value in notes.items()}
+                self._buffers[key].add(batch, columns)
+                if player in (FAST, REAL_TIME):
+                    self._paced[key].add(batch, columns)
 
 
 class _Holding:

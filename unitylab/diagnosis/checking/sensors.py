@@ -51,6 +51,8 @@ def frozen_sensors(sample: Sample) -> Iterator[tuple[Sensor, Finding]]:
 def blind_rays(sample: Sample, sensor: Sensor) -> Iterator[Finding]:
     """It needs the tags, which `UnityLab.cs` or labels= give."""
     rays = len(sensor.spec.ray_angles)
+    if not rays and "RayPerception" in sensor.spec.name:
+        sample.unjudged.append(f"whether {sensor.title} sees its tags. That takes UnityLab.cs, or labels=.")
     if not rays or len(sample.moves) < FEWEST_STEPS:
         return
     seen = sample.after[:, sensor.columns].reshape(len(sample.after), rays, -1)

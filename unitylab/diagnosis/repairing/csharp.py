@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from unitylab.data.shaping import GROUP, Shaping
 from unitylab.diagnosis.repairing.edits import Change
 
+_IN_PLACE = ("weight", "part", "cap")
 _WHEN = {
     "decision": "Once for each decision. With a Decision Period above 1, OnActionReceived runs more often.",
     "ending": "Just before each EndEpisode().",
@@ -17,18 +18,22 @@ _WHEN = {
 
 def csharp_for(changes: Sequence[Change], base: Shaping) -> str:
     under = [f"// On top of what env.set_reward adds ({_text(str(base))}), which the game needs too."]
-    return "\n".join([*under * bool(base), *(line for one in changes for line in _lines(one))])
+    # A field of its own for each change.
+    lines = [line for at, one in enumerate(changes) for line in _lines(one, f"paid{at + 1 if at else ''}")]
+    replaces = any(one.edit.kind in _IN_PLACE and one.edit.term != GROUP for one in changes)
+    keeping = ["// Where the game pays by SetReward, keep SetReward."] * replaces
+    return "\n".join([*under * bool(base), *lines, *keeping])
 
 
-def _lines(change: Change) -> list[str]:
+def _lines(change: Change, paid: str) -> list[str]:
     edit, amount = change.edit, f"{change.amount:g}f"
-    if edit.kind in ("weight", "part", "cap"):
+    if edit.kind in _IN_PLACE:
         calls = "each plain AddReward(amount)" if edit.term == "other" else _pay(edit.term, "amount")[:-1]
         if edit.kind == "cap":
             return [
-                f"// In place of {calls}. Set the field paid to 0 in OnEpisodeBegin.",
-                f"amount = Mathf.Min(amount, {amount} - paid);",
-                "paid += Mathf.Max(amount, 0f);",
+                f"// In place of {calls}. Set the field {paid} to 0 in OnEpisodeBegin.",
+                f"amount = Mathf.Min(amount, {amount} - {paid});",
+                f"{paid} += Mathf.Max(amount, 0f);",
                 _pay(edit.term, "amount"),
             ]
         only = f", for the {edit.csharp} only" * bool(edit.csharp)

@@ -116,6 +116,7 @@ public class UnityLab : SensorComponent, ISensor
     int serial, layout, termsInLayout = -1;
     Vector3 origin;
     Transform[] tracked;
+    bool[] isBatched;
     Description description;
     string[] labels;
     string descriptionText;
@@ -134,15 +135,20 @@ public class UnityLab : SensorComponent, ISensor
 
         // With domain reloading off, statics outlive Play mode.
         if (connection?.academy != Academy.Instance) connection = new Connection(connection);
-        if (connection.agents.TryGetValue(agent, out var first) && first != this) return new ISensor[0];
+        if (!connection.agents.ContainsKey(agent)) Join();
+        return connection.agents[agent] == this ? new ISensor[] { this } : new ISensor[0];
+    }
+
+    // With scene reloading off, fields outlive Play mode too.
+    void Join()
+    {
         connection.agents[agent] = this;
-        if (serial == 0)
-        {
-            serial = ++connection.serials;
-            origin = agent.transform.position;
-            labels = new string[behavior.BrainParameters.VectorObservationSize];
-        }
-        return new ISensor[] { this };
+        serial = ++connection.serials;
+        origin = agent.transform.position;
+        labels = new string[behavior.BrainParameters.VectorObservationSize];
+        description = null;
+        team = null;
+        paid.Clear();
     }
 
     internal static UnityLab Of(Agent agent)
@@ -182,7 +188,7 @@ public class UnityLab : SensorComponent, ISensor
         note.Write(team.terms.Count + 3 * tracked.Length);
         foreach (var term in team.terms) note.Write(paid.TryGetValue(term, out var sum) ? (float)sum : 0f);
         paid.Clear();
-        foreach (var one in tracked) WritePlace(one);
+        for (var i = 0; i < tracked.Length; i++) WritePlace(tracked[i], !isBatched[i]);
 
         if (team.IsNewToPython(layout)) WriteBlock('D', Encoding.UTF8.GetBytes(descriptionText));
         foreach (var error in connection.errors.Values) WriteBlock('E', Encoding.UTF8.GetBytes(JsonUtility.ToJson(error)));
@@ -242,6 +248,7 @@ public class UnityLab : SensorComponent, ISensor
     {
         var chosen = track.Where(one => one != null && one != agent.transform).Take(MostTracked).ToArray();
         tracked = track.Any(one => one != null) ? chosen.Append(agent.transform).ToArray() : chosen;
+        isBatched = tracked.Select(one => IsBatched(one.GetComponentInChildren<Renderer>())).ToArray();
         var requester = agent.GetComponent<DecisionRequester>();
         var rays = agent.GetComponentsInChildren<RayPerceptionSensorComponentBase>().Select(DescribeRays);
         var vector = new SensorDescription
@@ -269,16 +276,19 @@ public class UnityLab : SensorComponent, ISensor
         tags = (rays.DetectableTags ?? new List<string>()).Select(one => Cut(one, LongestName)).ToArray(),
     };
 
+    // A static object's mesh is merged with others, and only its bounds along the world's axes are left.
+    static bool IsBatched(Renderer shown) => shown != null && shown.isPartOfStaticBatch;
+
     Thing DescribeThing(Transform one)
     {
         var shown = one.GetComponentInChildren<Renderer>();
         var filter = shown != null ? shown.GetComponent<MeshFilter>() : null;
-        var mesh = filter != null ? filter.sharedMesh : null;
+        var mesh = filter != null && !IsBatched(shown) ? filter.sharedMesh : null;
         var size = mesh != null ? Vector3.Scale(mesh.bounds.size, shown.transform.lossyScale)
             : shown != null ? shown.bounds.size : one.lossyScale;
         var material = shown != null ? shown.sharedMaterial : null;
-        var hasColor = material != null && (material.HasProperty("_Color") || material.HasProperty("_BaseColor"));
-        var color = shown is SpriteRenderer sprite ? sprite.color : hasColor ? material.color : Color.gray;
+        var tint = new[] { "_BaseColor", "_Color" }.FirstOrDefault(key => material != null && material.HasProperty(key));
+        var color = shown is SpriteRenderer sprite ? sprite.color : tint != null ? material.GetColor(tint) : Color.gray;
         return new Thing
         {
             name = Cut(Regex.Replace(one.name, @"( \(\d+\)|\(Clone\))+$", ""), LongestName),
@@ -290,7 +300,7 @@ public class UnityLab : SensorComponent, ISensor
     }
 
     // From the training area's centre, so that all areas look alike. The angle runs clockwise from up.
-    void WritePlace(Transform one)
+    void WritePlace(Transform one, bool turns)
     {
         if (one == null || !one.gameObject.activeInHierarchy)
         {
@@ -301,7 +311,7 @@ public class UnityLab : SensorComponent, ISensor
         var place = one.position - (area != null ? area.position : origin);
         note.Write(place.x);
         note.Write(is2D ? place.y : place.z);
-        note.Write(is2D ? -one.eulerAngles.z : one.eulerAngles.y);
+        note.Write(!turns ? 0f : is2D ? -one.eulerAngles.z : one.eulerAngles.y);
     }
 
     void WriteBlock(char kind, byte[] body)

@@ -13,6 +13,7 @@ from unitylab.data.errors import warn
 from unitylab.data.game_errors import GameErrors
 from unitylab.data.shaping import Terms
 from unitylab.unity.companion.pictures import FRAME, GamePainter, snapshot_of
+from unitylab.unity.log_errors import is_found_in_logs
 from unitylab.wire import notes
 from unitylab.wire.errors import WireError
 
@@ -53,7 +54,7 @@ class _Layout:
 class NoteReader:
     def __init__(self, companion: Companion) -> None:
         self._companion = companion
-        self.hears_errors = True  # False where the player's log has them too
+        self.has_log = False  # from which most errors are counted already
         self._layouts: dict[bytes, _Layout] = {}
         self._has_warned = False
 
@@ -110,8 +111,10 @@ class NoteReader:
         for kind, body in note.blocks:
             if kind == notes.DESCRIPTION:
                 self._learn(behavior, data[:_START], notes.read_description(body))
-            elif kind == notes.ERROR and self.hears_errors:
-                self._companion.errors.add(*notes.read_error(body))
+            elif kind == notes.ERROR:
+                message, trace, count = notes.read_error(body)
+                if not (self.has_log and is_found_in_logs(message, trace)):
+                    self._companion.errors.add(message, trace, count)
             elif kind == notes.FRAME:
                 frame[0] = notes.read_frame(body)
         noted = self._read_together([data[: notes.HEADER.size + note.values.nbytes]])
