@@ -92,7 +92,9 @@ def runs_of(name: str, flawed_seeds: int, sound_seeds: int) -> list[Run]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("sets", nargs="+", choices=["seen", "unseen", "unseen_later", "held_out", "scenes"])
+    parser.add_argument(
+        "sets", nargs="+", choices=["seen", "unseen", "unseen_later", "held_out", "fresh", "scenes"]
+    )
     parser.add_argument("--flawed-seeds", type=int, default=2)
     parser.add_argument("--sound-seeds", type=int, default=5)
     parser.add_argument("--part", default="1/1")
