@@ -58,7 +58,8 @@ def sound(half: str, way: str, case: Case, seed: int) -> Iterator[Result]:
 
 
 def built_in(scene: str, seed: int) -> Iterator[Result]:
-    report, seconds = timed(ul.audit, ul.open(scene, seed=seed))
+    env = ul.open(scene, seed=seed)
+    report, seconds = timed(partial(ul.audit, others="random" if len(env.behaviors) > 1 else None), env)
     yield (
         "built-in scenes: false alarms",
         f"{scene} {seed}: {report.verdict}",

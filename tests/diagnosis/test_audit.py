@@ -23,8 +23,9 @@ def test_a_planted_flaw_is_found_with_its_episodes(name):
 @pytest.mark.parametrize("scene", SCENES)
 def test_an_untouched_scene_is_not_called_flawed(scene):
     env = ul.open(scene)
-    assert ul.audit(env, steps=10_000 if scene == "GridWorld" else 60_000).verdict != "flawed"
-    assert len(env.step().decisions) == len(env.agents)
+    steps, others = 10_000 if scene == "GridWorld" else 60_000, "random" if len(env.behaviors) > 1 else None
+    assert ul.audit(env, steps=steps, others=others).verdict != "flawed"
+    assert sum(len(part.decisions) for part in env.reset().values()) == len(env.agents)
 
 
 def test_an_honest_scene_keeps_its_pace_its_bounds_and_its_imitation():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections import Counter
 from collections.abc import Callable, Mapping
+from typing import TypeAlias
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from unitylab.envs.policies import make_policy
 from unitylab.envs.rollout import PATIENCE
 from unitylab.envs.rollout_buffer import RolloutBuffer
 
-Entrant = PolicyLike | Mapping[str, PolicyLike]
+Entrant: TypeAlias = PolicyLike | Mapping[str, PolicyLike]
 _KEPT = 3  # games of each pair from each side, to watch
 
 
@@ -39,8 +40,8 @@ def tournament(
     """Each pair plays `games`, half from each side of a game with two teams.
 
     An entrant is a model, a snapshot, an `OnnxPolicy`, a function or a name such as "random"; where the sides
-    have different behaviours, a dict of those by behaviour. The sign of a game's last reward says who won, and
-    one that reaches `max_steps` is a draw.
+    have different behaviours, a dict of those by behaviour. The sign of a game's last reward says who won,
+    and one that reaches `max_steps` is a draw.
     """
     stepper, count, limit = (
         stepper_of(env),

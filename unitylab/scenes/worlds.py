@@ -99,7 +99,7 @@ class WorldEnvironment(SceneEnvironment):
                         take(off, ended),
                     )
             scene.present &= ~over
-            if len(restarting := np.flatnonzero(~scene.by_world(scene.present).any(1)[scene.world])):
+            if len(restarting := np.flatnonzero(~scene.by_world(scene.present)[scene.world].any(1))):
                 self._restart(restarting)
                 for values in terms.values():
                     values[restarting] = 0  # that reward belongs to the episodes that ended

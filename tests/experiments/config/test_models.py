@@ -103,11 +103,11 @@ def test_each_parameter_has_one_owner_among_several_behaviours():
     assert [m.curriculum and list(m.curriculum.lessons) for m in models.values()] == [
         ["wind"],
         ["wall"],
-        None,
     ]
-    assert [m.conditions_in(env).parameters for m in models.values()] == [{"wall": 1, "wind": 3}] * 3
+    assert models["Right"].sides == ["Right?team=0", "Right?team=1"]
+    assert [m.conditions_in(env).parameters for m in models.values()] == [{"wall": 1, "wind": 3}] * 2
     ul.train(models, 40)
-    assert [m.conditions_in(env).parameters for m in models.values()] == [{"wall": 2, "wind": 3}] * 3
+    assert [m.conditions_in(env).parameters for m in models.values()] == [{"wall": 2, "wind": 3}] * 2
     assert env.parameters == {"wall": 0, "wind": 0}
 
 
@@ -121,8 +121,7 @@ def test_a_parameter_that_waits_for_an_absent_behaviour_keeps_its_first_lesson(e
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"trainer_type": "poca"}, "POCA"),
-        ({"self_play": {}}, "self-play"),
+        ({"self_play": {"window": 0}}, "self_play: window=0"),
         ({"behavioral_cloning": {"demo_path": "none.demo"}}, "none.demo does not exist"),
         ({"reward_signals": {"gail": {"demo_path": "none.demo"}}}, "none.demo does not exist"),
         ({"reward_signals": {}}, "reward_signals is empty"),

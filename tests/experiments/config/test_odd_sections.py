@@ -111,7 +111,7 @@ def test_a_file_cannot_set_left_out(read):
         read("behaviors: {A: }\nleft_out: {B: why}")
 
 
-@pytest.mark.parametrize("section", ["{self_play: {window: 5}}", "{pretraining: {demo_path: gone.demo}}"])
+@pytest.mark.parametrize("section", ["{self_play: {window: 0}}", "{pretraining: {demo_path: gone.demo}}"])
 @pytest.mark.parametrize(("name", "status"), [("Tennis", 0), ("3DBall", 1)])
 def test_a_run_stops_only_for_a_section_that_its_game_needs(tmp_path, capsys, section, name, status):
     (tmp_path / "c.yaml").write_text(f"{FLAT}{name}: {section}")

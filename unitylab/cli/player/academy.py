@@ -50,8 +50,8 @@ class Academy:
         if order.command == handshake.RESET or not self._started:
             report = self._env.on_reset(None)
             self._due = time.monotonic()
-            for writer in self._notes.values():
-                writer.is_described = False
+            for notes_of_one in self._notes.values():
+                notes_of_one.is_described = False
         else:
             report = self._env.on_step(
                 {key: self._usable(key, order.agent_actions[key].value) for key in self._specs}

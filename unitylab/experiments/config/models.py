@@ -66,9 +66,18 @@ def from_config(
 
 
 def model_for(
-    config: Config, env: Environment, behavior: str, *, seed: int | None = None, device: str | None = None
+    config: Config,
+    env: Environment,
+    behavior: str,
+    *,
+    seed: int | None = None,
+    device: str | None = None,
+    alone: bool = False,
 ) -> Learner:
-    """One behaviour's model. Call `check_trainable` first, which gives the warnings."""
+    """One behaviour's model. Call `check_trainable` first, which gives the warnings.
+
+    It plays all the behaviour's teams, or with `alone` only this one.
+    """
     behaviors = list(stepper_of(env).specs)
     behavior = behavior_key(behaviors, behavior)
     settings = config.settings_for(behavior)
@@ -77,9 +86,9 @@ def model_for(
         paths = dict.fromkeys(_demo_paths(settings))
         demos = {path: load_demo(path) for path in paths}
         cloning = settings.behavioral_cloning
-        return _TRAINERS[settings.trainer_type](
+        model = _TRAINERS[settings.trainer_type](
             env,
-            bare_name(behavior) if _shares_a_model(env, behavior) else behavior,
+            bare_name(behavior) if _shares_a_model(env, behavior) and not alone else behavior,
             self_play=_self_play(settings),
             seed=max(config.env_settings.seed, 0) if seed is None else seed,
             rewards=[_signal(signal, demos) for signal in settings.reward_signals.values()],
@@ -89,6 +98,8 @@ def model_for(
             device=device or config.torch_settings.device or "auto",
             **dict(_hyperparameters(settings)),
         )
+    model.plays_all_teams = not alone and _shares_a_model(env, behavior)  # even those that appear later
+    return model
 
 
 def check_trainable(config: Config, behaviors: Iterable[str] | None = None) -> None:
@@ -205,7 +216,7 @@ def _shares_a_model(env: Environment, key: str) -> bool:
 
 def _self_play(settings: BehaviorSettings) -> SelfPlay | None:
     with _about("self_play"):
-        return settings.self_play and SelfPlay(**dict(settings.self_play))
+        return SelfPlay(**dict(settings.self_play)) if settings.self_play else None
 
 
 def _network(settings: schema.NetworkSettings) -> Network:

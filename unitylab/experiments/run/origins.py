@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from unitylab.data.errors import FileFormatError, UsageError, warn
@@ -52,6 +53,11 @@ class Origins:
             self._folder.path.resolve(),
         )
         return [file for one in sources if one.parent == here for file in self._folder.files_of(one.name)]
+
+    def has_a_model_for_each_team(self, name: str) -> bool:
+        """As some stored runs have. Sharing one would drop what the others had learned."""
+        stored = self._earlier.behaviors() if self._earlier else ()
+        return any(re.fullmatch(rf"{re.escape(name)}-team\d+", one) for one in stored)
 
     def begin(self, name: str, model: Learner, settings: BehaviorSettings) -> str:
         """Give a new model what it starts from, and say what that was."""

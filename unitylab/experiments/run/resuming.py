@@ -34,6 +34,8 @@ def resume(model: Learner, saved: Learner) -> None:
         warn(f"{behavior} goes on without {', '.join(dropped)}, which the configuration no longer has.")
     if model.trainer.cloner:
         state["parts"].setdefault("cloner", {**model.trainer.cloner.state_dict(), "started_at": saved.steps})
+    if model.pool:
+        state["parts"].setdefault("pool", model.pool.state_dict())
     if model.curriculum:
         state["place_in_curriculum"] = _place(model, saved)
     with _refusing_other_shapes(model, saved):

@@ -94,9 +94,9 @@ class Run:
         while unplayed := self._unplayed(env):
             key = unplayed[0]
             name, settings = self._name_for(key), self.config.settings_for(key)
-            model = model_for(self.config, env, key)
+            alone = name != folder_name(bare_name(key)) or self.origins.has_a_model_for_each_team(name)
+            model = model_for(self.config, env, key, alone=alone)
             origin = self.origins.begin(name, model, settings)
-            model.plays_all_teams = name == folder_name(bare_name(key))  # even those that appear later
             agents = counted(
                 sum(len(stepper_of(env).trackers[side].agents()) for side in model.sides), "agent"
             )

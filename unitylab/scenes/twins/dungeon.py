@@ -146,7 +146,7 @@ class DungeonEscape(Scene):
         holds = self.has_key.ravel()
         target = np.where(holds[:, None], DOOR, hunted)
         chosen = walking.steer(walkers, walkers[:, HEADING], target, dungeon.TURN * TICKS_PER_DECISION, 0.15)
-        return chosen * (holds | ~self.has_key.any(1)[self.world])[:, None]
+        return chosen * (holds | ~self.has_key[self.world].any(1))[:, None]
 
     @reading("bodies", "shapes", "alive", "has_key", "seat")
     def draw(self, canvas: Canvas, agent: SimpleNamespace) -> None:

@@ -27,17 +27,17 @@ def draw_dungeon(canvas: Canvas, world: SimpleNamespace, half_room: float) -> No
     for shape in world.shapes:
         ends, tag = shape[:4].reshape(2, 2), int(shape[TAG])
         if tag == dungeon.DRAGON:
-            draw_agent(canvas, *dragon[:2], dragon[HEADING], 1.7, (110, 215, 130))
+            draw_agent(canvas, dragon[0], dragon[1], dragon[HEADING], 1.7, (110, 215, 130))
         elif tag != ABSENT and (tag != dungeon.WALL or shape[RADIUS]):  # the room has its walls already
             canvas.line(ends, _COLORS[tag], max(2 * shape[RADIUS], 0.4) + 0.6 * (tag == dungeon.PORTAL))
             if tag == dungeon.KEY:
-                canvas.circle(*ends[0], 0.45, _GOLD)
+                canvas.circle(shape[0], shape[1], 0.45, _GOLD)
     canvas.text(0, half_room - 1.7, "door", height=1.1)
     canvas.text(half_room - 3.6, 2.8 - half_room, "portal", height=1.1)
     for seat in np.flatnonzero(world.alive):
         body = world.bodies[seat]
         if seat == world.seat:
             canvas.line(1.2 * RING + body[:2], "white", 0.1)
-        draw_agent(canvas, *body[:2], body[HEADING], 1.2)
+        draw_agent(canvas, body[0], body[1], body[HEADING], 1.2)
         if world.has_key[seat]:
             canvas.circle(body[0], body[1] + 1.4, 0.45, _GOLD)

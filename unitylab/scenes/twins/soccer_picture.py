@@ -29,7 +29,7 @@ def draw_soccer(canvas: Canvas, bodies: Array, seat: int, walls: Array) -> None:
         canvas.line(wall[:4].reshape(2, 2), "#e8ecf2", 0.25)
     canvas.line(1.2 * RING + bodies[seat, :2], "white", 0.1)
     for player, body in enumerate(bodies[:PLAYERS]):
-        draw_agent(canvas, *body[:2], body[HEADING], 1.1, AGENT_BLUE if player < 2 else _PURPLE)
+        draw_agent(canvas, body[0], body[1], body[HEADING], 1.1, AGENT_BLUE if player < 2 else _PURPLE)
     x, z = bodies[BALL, :2]
     canvas.circle(x + 0.12, z - 0.15, BALL_RADIUS, SHADOW)
     canvas.circle(x, z, BALL_RADIUS, "white")

@@ -16,6 +16,7 @@ from unitylab.data.steps import DecisionSteps, Steps
 from unitylab.envs.checks import checked_actions
 from unitylab.envs.driver import Driver, Others
 from unitylab.envs.environment import Environment, stepper_of
+from unitylab.envs.games import teams_of
 from unitylab.envs.jobs import Job
 from unitylab.envs.policies import behavior_for, make_policy
 from unitylab.views.inspector.recorder import AgentKey, Recorder
@@ -122,7 +123,9 @@ def _own_behaviors(env: Environment, policy: Policies, others: Others) -> list[s
     if isinstance(policy, Mapping):
         return [behavior_key(keys, name) for name in policy]
     if getattr(policy, "behavior", None) in keys:
-        return [behavior_for(env, None, policy)]
+        own = behavior_for(env, None, policy)
+        plays_all = others is None and getattr(policy, "plays_all_teams", False)
+        return teams_of(env.behaviors, own) if plays_all else [own]
     if isinstance(others, Mapping):
         theirs = {behavior_key(keys, name) for name in others}
         keys = [key for key in keys if key not in theirs]
@@ -136,4 +139,6 @@ def _own_behaviors(env: Environment, policy: Policies, others: Others) -> list[s
 def _by_behavior(policy: Policies, own: list[str]) -> dict[str, PolicyLike]:
     if isinstance(policy, str):
         return {}
-    return dict(zip(own, policy.values() if isinstance(policy, Mapping) else [policy], strict=True))
+    return dict(
+        zip(own, policy.values() if isinstance(policy, Mapping) else [policy] * len(own), strict=True)
+    )

@@ -19,7 +19,7 @@ _MOST_IN_A_STILL = 6
 
 
 class StandingsView(View):
-    layout = join([*map(region, ("heading", "problems", "table", "opened")), EpisodeViewer.layout])
+    layout = join([*map(region, ("heading", "problems", "table", "opened")), replay.FRAME])
 
     def __init__(self, standings: Standings) -> None:
         super().__init__()

@@ -46,6 +46,7 @@ class Plot:
 
 
 _RETURN = Plot("Return", [Curve("mean_return", "mean, with open episodes counted")])
+_ELO = Plot("Elo", [Curve("elo", "against its earlier selves")])  # the return against an equal stays near 0
 _INTENDED = Plot("As meant", [Curve("intended", "share of each agent's latest episodes", "green")], (0, 1))
 _AGREEMENT = Plot(
     "Agreement",
@@ -62,9 +63,9 @@ _DETAILS = [
     ),
 ]
 # Each loss has a plot of its own, except that a critic's parts share one, and so do an actor's.
-_RELATED_LOSSES = [("value", "q1", "q2"), ("policy", "entropy", "temperature")]
+_RELATED_LOSSES = [("value", "baseline", "q1", "q2"), ("policy", "entropy", "temperature")]
 # What the built-in algorithms log for the record only. `history.plot(name)` shows one.
-_UNCHARTED = ("kl", "clip_fraction", "epsilon", "beta", "temperature", "value_error")
+_UNCHARTED = ("kl", "clip_fraction", "epsilon", "beta", "temperature", "value_error", "baseline_error")
 
 
 def usual_plots(history: History) -> list[Plot]:
@@ -74,7 +75,7 @@ def usual_plots(history: History) -> list[Plot]:
     curves = _styled({name: name[7:19] for name in signals})
     by_signal = [Plot("Per step", curves)] * (len(signals) > 1)
     lengths = _LENGTHS if "expert_length" in columns else _LENGTH
-    wanted = [_RETURN, _INTENDED, _AGREEMENT, lengths, *by_signal, *_DETAILS]
+    wanted = [_ELO, _RETURN, _INTENDED, _AGREEMENT, lengths, *by_signal, *_DETAILS]
     if {"agreement", "mean_return"} <= columns and not history["mean_return"].any():
         wanted.remove(_RETURN)  # imitation in a game that pays nothing
     plots = [replace(plot, curves=[c for c in plot.curves if c.column in columns]) for plot in wanted]

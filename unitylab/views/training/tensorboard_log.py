@@ -104,9 +104,8 @@ def _tagged(model: Any, figures: Mapping[str, float]) -> Iterable[tuple[str, flo
     strengths = dict(zip(signals.names, (one.strength for one in signals), strict=True)) if signals else {}
     if "ended_return" in figures and "extrinsic" in strengths:
         yield "Policy/Extrinsic Reward", strengths["extrinsic"] * figures["ended_return"]
-    if (
-        getattr(model, "learns_in_groups", False) and "ended_return" in figures
-    ):  # ML-Agents shows the two apart
+    if getattr(model, "learns_in_groups", False) and "ended_return" in figures:
+        # ML-Agents shows the group's reward apart from the agent's own.
         yield "Environment/Group Cumulative Reward", figures.get("term/group", 0)
         figures = {**figures, "ended_return": figures["ended_return"] - figures.get("term/group", 0)}
     for column, value in figures.items():
