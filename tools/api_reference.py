@@ -24,6 +24,7 @@ from unitylab.data.game_errors import GameError
 from unitylab.data.history import History
 from unitylab.data.predictions import Prediction
 from unitylab.data.proposals import Proposal
+from unitylab.data.standings import Standings
 from unitylab.experiments.sweep.results import Run, Sweep
 from unitylab.training.buffers.batch import Batch, Update
 from unitylab.training.buffers.rollout import Rollout
@@ -76,6 +77,7 @@ RETURNED = (
     Finding,
     Strategy,
     Proposal,
+    Standings,
 )
 
 # The public members of each class. A subclass has its base's too.
@@ -95,7 +97,8 @@ MEMBERS = {
     "ObservationType": "DEFAULT GOAL_SIGNAL",
     "DimensionProperty": "UNSPECIFIED NONE TRANSLATIONAL_EQUIVARIANCE VARIABLE_SIZE",
     "Scene": "name default_agents max_steps seconds_per_step parameters limits agents rng params "
-    "episode_step uniform setup reset observe step masks expert draw",
+    "cast terms_off world seat worlds present by_world episode_step uniform setup reset observe step "
+    "masks expert draw",
     "Canvas": "bounds background view rectangle circle line polygon text image",
     "Episodes": "spec name returns lengths mean_return mode sampled filter rescore what_if trim regroup "
     "term_returns to_frame",
@@ -103,7 +106,7 @@ MEMBERS = {
     "interrupted outcome agent_id picture save_gif save_html to_frame",
     "Learner": "train start configure fork save log log_to_tensorboard evaluate watch predict export_onnx "
     "env spec behavior network device steps history hyperparameters rewards cloning curriculum actor "
-    "optimizer actor_class defaults rollout_size setup learn values on_new_task total_loss rng",
+    "snapshots optimizer actor_class defaults rollout_size setup learn values on_new_task total_loss rng",
     "PPO": "loss collect update critic",
     "SAC": "actor_loss critic_loss replay",
     "BC": "loss demos",
@@ -130,6 +133,7 @@ MEMBERS = {
     "Finding": "kind sentence remedy episodes is_flaw compared term place",
     "Strategy": "name player episodes share worth terms meant",
     "Proposal": "code csharp before after sentence trials apply",
+    "Standings": "wins draws elo games",
     "Sweep": "folder histories by_setting to_frame",
     "Run": "seed setting label status history seconds error traceback model_path load",
 }
