@@ -40,6 +40,33 @@ def test_a_cast_that_does_not_fit(changes, agents, message):
         ul.rollout(ul.open(type("Odd", (Sacrifice,), changes), agents=agents))
 
 
+def test_a_scene_without_a_cast_may_use_those_names_for_its_own():
+    class Lone(ul.Scene):
+        spec = Sacrifice.spec
+
+        def setup(self):
+            self.world, self.worlds = np.full(self.agents, 7.0), np.zeros(3)
+
+        def cast(self):
+            return np.zeros((self.agents, 8))
+
+        def reset(self, agents):
+            pass
+
+        def observe(self):
+            return self.cast()
+
+        def step(self, actions):
+            return {"time": -1}, True
+
+        def draw(self, canvas, agent):
+            drawn.append(agent.world)
+
+    drawn = []
+    ul.rollout(ul.open(Lone), episodes=1)[0].picture()
+    assert drawn == [7]
+
+
 def test_a_term_that_is_off_pays_only_once_it_has_a_weight():
     def play(**weights):
         env = ul.open("SoccerTwos", agents=8)

@@ -45,7 +45,7 @@ def test_models_that_cannot_train_together_are_told_why():
     env = two_teams()
     red = small(env=env, behavior="Red")
     for models, message in [
-        ([], "list of PPO or SAC"),
+        ([], "list of PPO, POCA or SAC"),
         ([red, red.fork()], "same behaviour"),
         ([red, small(env=two_teams(), behavior="Blue")], "share one environment"),
     ]:

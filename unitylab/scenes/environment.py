@@ -21,7 +21,7 @@ from unitylab.data.specs import BehaviorSpec
 from unitylab.data.steps import DecisionSteps, TerminalSteps
 from unitylab.envs.agent_tracker import Report
 from unitylab.envs.environment import Environment, stepper_of
-from unitylab.scenes.scene import Scene
+from unitylab.scenes.scene import Scene, seats_of
 
 MOST_AGENTS = 100_000
 
@@ -36,7 +36,7 @@ class SceneEnvironment(Environment):
                 f"{self.name} still needs the methods {', '.join(sorted(scene.__abstractmethods__))}."
             )
         spec = getattr(scene, "spec", None)
-        specs = spec.values() if scene.cast and isinstance(spec, Mapping) else [spec]
+        specs = spec.values() if seats_of(scene) and isinstance(spec, Mapping) else [spec]
         if not all(isinstance(one, BehaviorSpec) for one in specs):
             raise UsageError(f"{self.name} needs a class attribute spec = ul.BehaviorSpec(sensors, actions).")
         try:
@@ -52,14 +52,14 @@ class SceneEnvironment(Environment):
             raise UsageError(f"A scene holds at most {MOST_AGENTS:,} agents, not {count:,}.")
         self.seconds_per_step = scene.seconds_per_step
         self.scene = scene(count, int(seed))
-        self._ids = np.arange(count, dtype=np.int32)
+        self.ids = np.arange(count, dtype=np.int32)
         self._config: dict[str, float | Sampler] = dict(scene.parameters)
         self._drawn_state: list[str] | None = (
-            getattr(scene.draw, "reads", None) if self._overrides("draw") else []
+            getattr(scene.draw, "reads", None) if self.overrides("draw") else []
         )
-        self._add_behaviors()
+        self.add_behaviors()
 
-    def _add_behaviors(self) -> None:
+    def add_behaviors(self) -> None:
         self._key, self._nobody_ended = f"{self.name}?team=0", TerminalSteps.empty(self.scene.spec)
         self.add_behavior(self._key, self.scene.spec)
 
@@ -74,7 +74,7 @@ class SceneEnvironment(Environment):
     @functools.cached_property
     def _terms_of_a_step(self) -> list[str]:
         """A scene names its terms as it steps, so a spare copy takes one step."""
-        with self.spare(len(self._ids), 0) as spare:
+        with self.spare(len(self.ids), 0) as spare:
             spare.step()
             return [name for tracker in stepper_of(spare).trackers.values() for name in tracker.term_names]
 
@@ -102,14 +102,14 @@ class SceneEnvironment(Environment):
     def on_reset(self, seed: int | None) -> Report:
         if seed is not None:  # a new scene, since some state outlives an episode
             self.scene = type(self.scene)(self.scene.agents, seed)
-        self._restart(self._ids)
-        return {self._key: (self._decisions(np.zeros(len(self._ids), np.float32), {}), self._nobody_ended)}
+        self.restart(self.ids)
+        return {self._key: (self._decisions(np.zeros(len(self.ids), np.float32), {}), self._nobody_ended)}
 
     def on_step(self, actions: Mapping[str, ActionTuple]) -> Report:
         scene = self.scene
-        terms, terminated = self._checked_outcome(scene.step(actions[self._key]))
-        off = self._take_off(terms)
-        reward = sum(terms.values(), np.zeros(len(self._ids), np.float32))
+        terms, terminated = self.checked_outcome(scene.step(actions[self._key]))
+        off = self.take_off(terms)
+        reward = sum(terms.values(), np.zeros(len(self.ids), np.float32))
         scene.episode_step += 1
         over = terminated | (scene.episode_step >= scene.max_steps) if scene.max_steps else terminated
         ended = over.nonzero()[0]
@@ -122,19 +122,19 @@ class SceneEnvironment(Environment):
                 ended,
                 terms=take(terms, ended),
             )
-            terminals.snapshot, terminals.terms_off = take(self._snapshot(), ended), take(off, ended)
-            self._restart(ended)
+            terminals.snapshot, terminals.terms_off = take(self.snapshot(), ended), take(off, ended)
+            self.restart(ended)
             for values in (reward, *terms.values()):
                 values[ended] = 0  # that reward belongs to the episode that ended
         decisions = self._decisions(reward, terms)
         decisions.terms_off = off
         return {self._key: (decisions, terminals)}
 
-    def _take_off(self, terms: dict[str, Array]) -> dict[str, Array]:
+    def take_off(self, terms: dict[str, Array]) -> dict[str, Array]:
         return {name: terms.pop(name) for name in self.scene.terms_off if name in terms}
 
     def expert(self, behavior: str) -> Policy | None:
-        return (lambda decisions: self.scene.expert()) if self._overrides("expert") else None
+        return (lambda decisions: self.scene.expert()) if self.overrides("expert") else None
 
     def step_limit_of(self, behavior: str) -> int | None:
         return int(self.scene.max_steps) if self.scene.max_steps else None
@@ -150,20 +150,20 @@ class SceneEnvironment(Environment):
             scene.draw(canvas, SimpleNamespace(**state))
             return canvas
 
-        return paint if self._overrides("draw") else None
+        return paint if self.overrides("draw") else None
 
-    def _overrides(self, method: str) -> bool:
+    def overrides(self, method: str) -> bool:
         return getattr(type(self.scene), method) is not getattr(Scene, method)
 
     def _limits(self, parameter: str) -> tuple[float, float]:
         return self.scene.limits.get(parameter, (-np.inf, np.inf))
 
-    def _restart(self, agents: Array) -> None:
-        self._draw_parameters(agents)
+    def restart(self, agents: Array) -> None:
+        self.draw_parameters(agents)
         self.scene.episode_step[agents] = 0
         self.scene.reset(agents)
 
-    def _draw_parameters(self, agents: Array) -> None:
+    def draw_parameters(self, agents: Array) -> None:
         for name, value in self._config.items():
             if isinstance(value, Sampler):
                 self.scene.params[name][agents] = value.quantile(self.scene.uniform(agents)).clip(
@@ -175,14 +175,14 @@ class SceneEnvironment(Environment):
     def _decisions(self, reward: Array, terms: dict[str, Array]) -> DecisionSteps:
         masks = self.scene.masks()
         copies = None if masks is None else [np.array(mask) for mask in as_list(masks)]
-        decisions = DecisionSteps(self._observe(), reward, self._ids.copy(), copies, terms=terms)
-        decisions.snapshot = self._snapshot()
+        decisions = DecisionSteps(self._observe(), reward, self.ids.copy(), copies, terms=terms)
+        decisions.snapshot = self.snapshot()
         return decisions
 
     def _observe(self) -> list[Array]:
-        return self._checked_sensors(self.scene.observe(), len(self._ids))
+        return self.checked_sensors(self.scene.observe(), len(self.ids))
 
-    def _checked_sensors(self, observed: Any, rows: int) -> list[Array]:
+    def checked_sensors(self, observed: Any, rows: int) -> list[Array]:
         """Copies, since a scene may hand out the very arrays that it goes on to change."""
         try:
             sensors = [as_stored(sensor, copy=True) for sensor in as_list(observed)]
@@ -197,29 +197,26 @@ class SceneEnvironment(Environment):
             f"(one per agent), not {found}."
         )
 
-    def _snapshot(self) -> dict[str, Array]:
+    def snapshot(self) -> dict[str, Array]:
         if self._drawn_state == []:
             return {}
         scene = self.scene
         state = scene.params | vars(scene)
         if self._drawn_state is None:
+            worlds = scene.agents // (seats_of(type(scene)) or 1)
             self._drawn_state = [
                 name
                 for name, value in state.items()
                 if name[0] != "_"
                 and isinstance(value, np.ndarray)
-                and value.shape[:1] in ((scene.agents,), (scene.worlds,))
-                and (
-                    scene.cast
-                    or (value is not scene.world and value is not scene.seat and value is not scene.present)
-                )
+                and value.shape[:1] in ((scene.agents,), (worlds,))
             ]
         return {
             name: state[name].copy() if len(state[name]) == scene.agents else state[name][scene.world]
             for name in self._drawn_state
         }
 
-    def _checked_outcome(self, outcome: Any) -> tuple[dict[str, Array], Array]:
+    def checked_outcome(self, outcome: Any) -> tuple[dict[str, Array], Array]:
         if not (isinstance(outcome, tuple) and len(outcome) == 2 and isinstance(outcome[0], Mapping)):
             raise SimulationError(
                 f"{self.name}.step() must return a dict of reward terms and who ended, as in "
@@ -234,21 +231,21 @@ class SceneEnvironment(Environment):
         array = np.asarray(value)
         if array.dtype.kind not in "biuf":
             found = f"as {value!r:.80}"
-        elif array.shape == self._ids.shape:
+        elif array.shape == self.ids.shape:
             return array.astype(dtype)
         elif not array.shape:
-            return np.full(len(self._ids), array, dtype)
+            return np.full(len(self.ids), array, dtype)
         else:
             found = f"with shape {array.shape}"
         raise SimulationError(
             f"{self.name}.step() returned {what} {found}. "
-            f"It must be one number or truth value, or {len(self._ids)} of them (one per agent)."
+            f"It must be one number or truth value, or {len(self.ids)} of them (one per agent)."
         )
 
 
 def whole_worlds(scene: type[Scene], agents: int) -> int:
     """Rounded up, so that each world has its whole cast."""
-    return agents + -agents % (len(scene.cast) or 1)
+    return agents + -agents % (seats_of(scene) or 1)
 
 
 def _extremes(setting: float | Sampler) -> Any:

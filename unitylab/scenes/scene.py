@@ -63,9 +63,10 @@ class Scene(abc.ABC):
 
     def __init__(self, agents: int, seed: int) -> None:
         self.agents = agents
-        self.world, self.seat = np.divmod(np.arange(agents), len(self.cast) or 1)  # for each agent
-        self.worlds = agents // (len(self.cast) or 1)
-        self.present = np.ones(agents, bool)  # false once an agent has ended, until its world restarts
+        if seats := seats_of(type(self)):
+            self.world, self.seat = np.divmod(np.arange(agents), seats)  # for each agent
+            self.worlds = agents // seats
+            self.present = np.ones(agents, bool)  # false once an agent has ended, until its world restarts
         self.rng = np.random.default_rng(seed)
         # Each agent's values for its current episode. They are drawn just before `reset`.
         self.params = {name: np.full(agents, float(value)) for name, value in self.parameters.items()}
@@ -116,3 +117,8 @@ class Scene(abc.ABC):
         names start with an underscore are left out.
         """
         raise NotImplementedError
+
+
+def seats_of(scene: type[Scene]) -> int:
+    """The agents in each world, or 0 without a cast. A method that casts rays may have that name too."""
+    return len(scene.cast) if isinstance(scene.cast, Sequence) else 0

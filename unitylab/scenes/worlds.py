@@ -15,12 +15,13 @@ from unitylab.data.shaping import GROUP, Terms
 from unitylab.data.specs import BehaviorSpec
 from unitylab.data.steps import DecisionSteps, TerminalSteps
 from unitylab.envs.agent_tracker import Report
+from unitylab.envs.environment import stepper_of
 from unitylab.scenes.environment import SceneEnvironment, as_list
-from unitylab.scenes.scene import Role, Scene
+from unitylab.scenes.scene import Role, Scene, seats_of
 
 
 def environment_for(scene: type[Scene], agents: int | None = None, seed: int = 0) -> SceneEnvironment:
-    return (WorldEnvironment if scene.cast else SceneEnvironment)(scene, agents=agents, seed=seed)
+    return (WorldEnvironment if seats_of(scene) else SceneEnvironment)(scene, agents=agents, seed=seed)
 
 
 class _Behavior(NamedTuple):
@@ -31,7 +32,7 @@ class _Behavior(NamedTuple):
 class WorldEnvironment(SceneEnvironment):
     """An agent whose episode ends rests until all in its world have ended. They then restart together."""
 
-    def _add_behaviors(self) -> None:
+    def add_behaviors(self) -> None:
         scene, cast = self.scene, self.scene.cast
         if not all(isinstance(role, Role) for role in cast):
             raise UsageError(f"The cast of {self.name} must be a list of ul.Role(…), not {cast!r:.80}.")
@@ -68,7 +69,7 @@ class WorldEnvironment(SceneEnvironment):
     def on_reset(self, seed: int | None) -> Report:
         if seed is not None:
             self.scene = type(self.scene)(self.scene.agents, seed)
-        self._restart(self._ids)
+        self.restart(self.ids)
         return self._report({}, {}, {})
 
     def on_step(self, actions: Mapping[str, ActionTuple]) -> Report:
@@ -78,15 +79,15 @@ class WorldEnvironment(SceneEnvironment):
         }
         for key, (name, agents) in self._behaviors.items():
             put(everyones[name], self._places(name, agents[present[agents]]), actions[key])
-        terms, terminated = self._checked_outcome(scene.step(everyones.get("", everyones)))  # type: ignore[arg-type]
+        terms, terminated = self.checked_outcome(scene.step(everyones.get("", everyones)))  # type: ignore[arg-type]
         if GROUP in terms and terms[GROUP][self._group_id == 0].any():
             raise SimulationError(f"{self.name} paid the term 'group' to an agent whose Role has no group.")
-        off = self._take_off(terms)
+        off = self.take_off(terms)
         scene.episode_step += 1
         over = present & (terminated | (scene.episode_step >= (scene.max_steps or np.inf)))
         terminals = {}
         if over.any():
-            seen, snapshot = self._observe_all(), self._snapshot()
+            seen, snapshot = self._observe_all(), self.snapshot()
             for key, (name, agents) in self._behaviors.items():
                 if len(ended := agents[over[agents]]):
                     sensors, (reward, paid) = (
@@ -100,7 +101,7 @@ class WorldEnvironment(SceneEnvironment):
                     )
             scene.present &= ~over
             if len(restarting := np.flatnonzero(~scene.by_world(scene.present)[scene.world].any(1))):
-                self._restart(restarting)
+                self.restart(restarting)
                 for values in terms.values():
                     values[restarting] = 0  # that reward belongs to the episodes that ended
         return self._report(terms, off, terminals)
@@ -113,19 +114,19 @@ class WorldEnvironment(SceneEnvironment):
             rows = self._places(name, decisions.agent_id)
             return take(chosen if isinstance(chosen, ActionTuple) else np.asarray(chosen), rows)
 
-        return play if self._overrides("expert") else None
+        return play if self.overrides("expert") else None
 
-    def _restart(self, agents: Array) -> None:
+    def restart(self, agents: Array) -> None:
         self.scene.present[agents] = True
-        super()._restart(agents)
+        super().restart(agents)
 
-    def _draw_parameters(self, agents: Array) -> None:
-        super()._draw_parameters(agents)
+    def draw_parameters(self, agents: Array) -> None:
+        super().draw_parameters(agents)
         for values in self.scene.params.values():  # a world has one gravity
             values[agents] = values[agents - self.scene.seat[agents]]
 
     def _report(self, terms: Terms, off: Terms, terminals: Mapping[str, TerminalSteps]) -> Report:
-        seen, snapshot, masks, report = self._observe_all(), self._snapshot(), self.scene.masks(), {}
+        seen, snapshot, masks, report = self._observe_all(), self.snapshot(), self.scene.masks(), {}
         for key, (name, agents) in self._behaviors.items():
             going = agents[self.scene.present[agents]]
             rows, (reward, paid) = self._places(name, going), self._pay(terms, going)
@@ -133,7 +134,7 @@ class WorldEnvironment(SceneEnvironment):
             forbidden = None if own is None else [np.asarray(mask)[rows] for mask in as_list(own)]
             decisions = DecisionSteps(take(seen[name], rows), reward, going, forbidden, **paid)
             decisions.snapshot, decisions.terms_off = take(snapshot, going), take(off, going)
-            report[key] = decisions, terminals.get(key) or self._stepper.trackers[key].empty_batches[1]
+            report[key] = decisions, terminals.get(key) or stepper_of(self).trackers[key].empty_batches[1]
         return report
 
     def _pay(self, terms: Terms, agents: Array) -> tuple[Array, dict[str, Any]]:
@@ -144,7 +145,7 @@ class WorldEnvironment(SceneEnvironment):
 
     def _observe_all(self) -> dict[str, list[Array]]:
         observed = self._by_name("observe", self.scene.observe())
-        return {name: self._checked_sensors(observed[name], len(rows)) for name, rows in self._rows.items()}
+        return {name: self.checked_sensors(observed[name], len(rows)) for name, rows in self._rows.items()}
 
     def _by_name(self, method: str, given: Any, complete: bool = True) -> Mapping[str, Any]:
         if "" in self._specs:

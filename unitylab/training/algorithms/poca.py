@@ -33,18 +33,18 @@ class POCA(PPO):
 
     learns_in_groups = True
     critic: Any
-    _batch: Any
+    collected_batch: Any
 
     def setup(self) -> None:
         if self.hyperparameters.shared_critic:
             raise UsageError("POCA's critic sees the whole group, so it cannot share the actor's body.")
         self.critic = GroupCritic(self.actor.normalizer, self.spec, self.network, self.rewards.names)
-        self.settling, self._batch = Settling(), None
+        self.settling, self.collected_batch = Settling(), None
 
     def advantages(self, rollout: Rollout) -> Batch:
         runs, notes, settings = rollout.trajectories, dict(rollout.notes), self.hyperparameters
-        if self._batch and self._batch.rollout is rollout:  # `collect` has done it
-            return self._batch
+        if self.collected_batch and self.collected_batch.rollout is rollout:  # `collect` has done it
+            return self.collected_batch
         if not (notes["meeting"] >= 0).any():
             raise UsageError(
                 f"No agent of {self.behavior} is in a group, so POCA has nothing to add. In Unity, "

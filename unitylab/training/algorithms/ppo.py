@@ -46,7 +46,7 @@ class PPO(Learner):
         body = self.actor.body if self.hyperparameters.shared_critic else Body(self.spec, self.network)
         self.critic = Critic(self.actor.normalizer, body, self.rewards.names)
         self.settling = Settling()  # the adaptive schedule
-        self._batch: Batch | None = None
+        self.collected_batch: Batch | None = None
 
     # 1. Collect. The Learner plays until it has this many transitions, and then calls `learn`.
 
@@ -79,8 +79,8 @@ class PPO(Learner):
     def advantages(self, rollout: Rollout) -> Batch:
         """Each transition's value, advantage and return. They are worked out once, and then held fixed."""
         runs, rewards, settings = rollout.trajectories, rollout.rewards, self.hyperparameters
-        if self._batch and self._batch.rewards is rewards:  # `collect` has done it
-            return self._batch
+        if self.collected_batch and self.collected_batch.rewards is rewards:  # `collect` has done it
+            return self.collected_batch
         values, next_values = self._values_before_and_after(rollout)
         next_values[runs.moves.terminated[:, None] & self.rewards.episodic] = 0  # nothing follows an ending
         lengths = chopped(runs.lengths, settings.time_horizon)
@@ -149,8 +149,8 @@ class PPO(Learner):
 
         Until `update` has used the batch or the reward changes, calling this again returns the same one.
         """
-        self._batch = run(collecting(self, train_mode, others, then=self.advantages))
-        return self._batch
+        self.collected_batch = run(collecting(self, train_mode, others, then=self.advantages))
+        return self.collected_batch
 
     def update(self) -> Update:
         """The second half: learn from the collected batch, then discard it."""
@@ -158,7 +158,7 @@ class PPO(Learner):
             raise UsageError(
                 "There is no batch to learn from, as PPO uses each once. Call model.collect() first."
             )
-        self._batch, record = None, self.history[-1]
+        self.collected_batch, record = None, self.history[-1]
         return Update(
             *(record.get(name, np.nan) for name in ("loss/policy", "loss/value", "entropy", "clip_fraction"))
         )

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from unitylab.data.columns import Array, take
 from unitylab.data.frames import Frames
@@ -15,15 +13,7 @@ from unitylab.training.buffers.batch import Batch
 from unitylab.training.buffers.minibatches import Minibatch, Selection
 from unitylab.training.buffers.rollout import Rollout
 from unitylab.training.devices import to_tensor, to_tensors
-
-
-class Groups(NamedTuple):
-    """What the critic is given. The first three have a row for each member."""
-
-    obs: list[Tensor]
-    actions: Tensor
-    memory: Tensor | None
-    members: Tensor  # (rows, the largest group): each row's own member and then its mates, or -1
+from unitylab.training.networks.group_critic import Groups
 
 
 def mates_of(meetings: Array) -> Array:

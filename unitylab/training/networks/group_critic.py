@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm, one_hot, silu
 
 from unitylab.data.specs import BehaviorSpec
-from unitylab.training.buffers.groups import Groups
 from unitylab.training.networks.body import Body
 from unitylab.training.networks.critic import NormalizedValueHeads
 from unitylab.training.networks.layers import linear, mlp
@@ -17,6 +17,15 @@ from unitylab.training.networks.normalizers import ObservationNormalizer
 from unitylab.training.settings import Network
 
 _WIDEST, _HEADS = 128, 4  # a wider attention would cost more than all the rest
+
+
+class Groups(NamedTuple):
+    """What the critic is given. The first three have a row for each member."""
+
+    obs: list[Tensor]
+    actions: Tensor
+    memory: Tensor | None
+    members: Tensor  # (rows, the largest group): each row's own member and then its mates, or -1
 
 
 class GroupCritic(nn.Module):
