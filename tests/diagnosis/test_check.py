@@ -42,8 +42,11 @@ def test_a_sound_game_has_no_findings(seed, agents):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("scene", SCENES)
-def test_a_built_in_scene_has_none(scene):
-    assert ul.check(ul.open(scene), seconds=LONG).findings == []
+def test_of_a_built_in_scene_it_says_only_what_is_true(scene):
+    findings = ul.check(ul.open(scene), seconds=LONG).findings
+    # A walker's body is measured against itself, so its place and its turn never change.
+    is_true = [one.kind == "constant_value" and "PhysicsBodySensor" in one.place for one in findings]
+    assert all(is_true) and bool(findings) == (scene == "DungeonEscape")
 
 
 class Walk(ul.Scene):

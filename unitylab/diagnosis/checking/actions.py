@@ -19,6 +19,7 @@ _FEWEST_TRIES = 400
 _MOST_PAIRED = 12  # options in a branch, beyond which only the whole branch is judged
 _MOST_CONTEXTS, _MOST_CELLS = 32, 4_000_000
 _RARE = 50  # times that an outcome happened
+_PLAIN = 3.0  # evidence of a branch's clearest effect, at which one half its size would have shown too
 _ADVICE = "If it works only in a situation that random play never gets into, ignore= this."
 
 
@@ -26,7 +27,7 @@ class _Outcomes:
     """What followed each random step, as standardised columns."""
 
     def __init__(self, sample: Sample) -> None:
-        width = 5 * sample.seen.shape[1] + 2
+        width = 7 * sample.seen.shape[1] + 2
         self.steps = steps = np.flatnonzero(sample.by(RANDOM))[: max(4 * _FEWEST_TRIES, _MOST_CELLS // width)]
         change = sample.after - sample.before
         has_next = ~np.isin(steps, sample.lasts)
@@ -34,21 +35,27 @@ class _Outcomes:
         later = change[np.minimum(steps + 1, len(change) - 1)] * has_next[:, None]  # physics may lag a step
         now, reward = change[steps], sample.moves.original_reward[steps]
         table = np.column_stack([now, abs(now), now - earlier, abs(now - earlier), later - now, reward])
-        table = np.column_stack([table, sample.moves.terminated[steps]])
+        # A ray jumps from one thing to the next, and then only the sign of a small change stands out.
+        table = np.column_stack([table, np.sign(now), np.sign(now - earlier), sample.moves.terminated[steps]])
         table -= np.median(table, axis=0)
         counts = np.count_nonzero(table, axis=0)
         self._rare = table[:, (counts > 0) & (counts < _RARE)] != 0
         self._table = _standardized(table[:, counts > 0])
         self._contexts = _standardized(sample.before[steps])[:, np.ptp(sample.before[steps], axis=0) > 0]
 
-    def follow(self, cause: Array) -> bool:
-        """`cause` is as likely above 0 as below. Its effect may depend on where the agent is, or faces."""
+    def evidence(self, cause: Array, calm: Array) -> float:
+        """Above 1, more than chance makes. `cause` is as likely above 0 as below.
+
+        Its effect may depend on where the agent is, or faces. It may also be drowned by another action's,
+        except on the steps that a column of `calm` marks.
+        """
         rows = np.flatnonzero(cause)
         cause, table = cause[rows].astype(np.float32), self._table[rows]
         stride = 1 + self._contexts.shape[1] // _MOST_CONTEXTS
-        causes = np.column_stack([cause, cause[:, None] * self._contexts[rows, ::stride]])
+        contexts = np.column_stack([self._contexts[rows, ::stride], calm[rows]])
+        causes = np.column_stack([cause, cause[:, None] * contexts])
         scores = causes.T @ table / np.sqrt(causes.T**2 @ table**2 + 1e-12)
-        return bool(scores.size and abs(scores).max() > math.sqrt(2 * math.log(scores.size / 0.01)))
+        return abs(scores).max() / math.sqrt(2 * math.log(scores.size / 0.01)) if scores.size else 0.0
 
     def may_follow(self, cause: Array) -> bool:
         """Whether something that hardly ever happened did so on one side only."""
@@ -68,9 +75,13 @@ def dead_actions(sample: Sample) -> Iterator[Finding]:
     outcomes, spec = _Outcomes(sample), sample.spec.action_spec
     steps, actions = outcomes.steps, sample.moves.actions
 
+    def evidence(cause: Array, branch: int | None = None) -> float:
+        others = [one for one in range(spec.discrete_size) if one != branch][:_MOST_PAIRED]
+        calm = actions.discrete[steps][:, others] == 0  # the first option is usually to do nothing
+        return outcomes.evidence(cause, np.column_stack([calm, calm.all(1)]))
+
     def is_dead(title: str, *causes: Array) -> bool:
-        if any(map(outcomes.follow, causes)):
-            return False
+        """Of those that show no effect."""
         if min(map(np.count_nonzero, causes)) < _FEWEST_TRIES or any(map(outcomes.may_follow, causes)):
             sample.unjudged.append(f"{title}, whose effect was too rare to be sure of.")
             return False
@@ -94,7 +105,8 @@ def dead_actions(sample: Sample) -> Iterator[Finding]:
 
     for index in range(spec.continuous_size):
         title, values = f"action {continuous_title(spec, index)!r}", actions.continuous[steps, index]
-        if is_dead(title, values, abs(values) - 0.5):
+        shapes = values, abs(values) - 0.5
+        if max(map(evidence, shapes)) <= 1 and is_dead(title, *shapes):
             remedy = (
                 f"See that OnActionReceived reads ContinuousActions[{index}], and that what it moves is "
                 "free to."
@@ -117,8 +129,11 @@ def dead_actions(sample: Sample) -> Iterator[Finding]:
         usable = {pair: cause for pair, cause in causes.items() if cause.any()}
         for option in np.flatnonzero(forbidden.all(0)):
             sample.unjudged.append(f"{titles[option]}, which was masked at every step.")
+        shown = {pair: evidence(cause, branch) for pair, cause in usable.items()}
         alike = [
-            (a, b) for (a, b), cause in usable.items() if is_dead(f"{titles[b]} against {titles[a]}", cause)
+            (a, b)
+            for a, b in usable
+            if shown[a, b] <= 1 and is_dead(f"{titles[b]} against {titles[a]}", usable[a, b])
         ]
         remedy = f"See that OnActionReceived has a case for each value of DiscreteActions[{branch}]."
         if alike and len(alike) == len(usable):
@@ -130,4 +145,7 @@ def dead_actions(sample: Sample) -> Iterator[Finding]:
             yield finding(place, "had no effect on", remedy, taken)
             continue
         for b, a in {b: a for a, b in reversed(alike) if size <= _MOST_PAIRED}.items():
-            yield finding(titles[b], f"did nothing that {titles[a]} does not do to", remedy, taken)
+            if max(shown.values()) < _PLAIN:
+                sample.unjudged.append(f"{titles[b]} against {titles[a]}, as the branch's effects are faint.")
+            else:
+                yield finding(titles[b], f"did nothing that {titles[a]} does not do to", remedy, taken)
