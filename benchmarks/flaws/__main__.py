@@ -1,7 +1,7 @@
 """Does the audit find flaws, raise no false alarm, and answer quickly? Does the repair mend them?
 
-python -m benchmarks.flaws held_out scenes    # about 90 minutes on one core
-python -m benchmarks.flaws held_out --part 1/2     # every second run, for a second core
+python -m benchmarks.flaws fresh scenes    # about 90 minutes on one core
+python -m benchmarks.flaws fresh --part 1/2     # every second run, for a second core
 """
 
 from __future__ import annotations
