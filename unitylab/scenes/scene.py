@@ -84,7 +84,7 @@ class Scene(abc.ABC):
 
     def by_world(self, rows: Array) -> Array:
         """A view of (agents, …) as (worlds, seats, …)."""
-        return rows.reshape(-1, len(self.cast) or 1, *rows.shape[1:])
+        return rows.reshape(-1, seats_of(type(self)) or 1, *rows.shape[1:])
 
     def setup(self) -> None:  # noqa: B027
         """Make the arrays that hold the state, each with `self.agents` rows."""

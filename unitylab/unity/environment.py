@@ -79,8 +79,7 @@ class UnityEnvironment(Environment):
 
     @property
     def errors(self) -> list[GameError]:
-        for watch in self._log_watches.values():
-            watch.look()
+        self._read_logs()
         return self.companion.errors.all()
 
     def declared_limit(self, behavior: str) -> int | None:
@@ -291,8 +290,13 @@ class UnityEnvironment(Environment):
         translator.met.add(key)
         self.names_terms_late = bool(self.companion.descriptions)
 
+    def _read_logs(self) -> None:
+        for watch in self._log_watches.values():
+            watch.look()
+
     def _tell_of_errors(self) -> None:
-        for error in self.companion.errors.take_new() if self.errors else ():
+        self._read_logs()
+        for error in self.companion.errors.take_new():
             warn(f"{self.name} logged an error: {error!r}. env.errors keeps the count, and the stack trace.")
 
     def split_records(self, records: Records) -> tuple[Records, Records | None]:

@@ -80,7 +80,7 @@ def model_for(
     """
     behaviors = list(stepper_of(env).specs)
     behavior = behavior_key(behaviors, behavior)
-    settings = config.settings_for(behavior)
+    settings, is_shared = config.settings_for(behavior), not alone and _shares_a_model(env, behavior)
     with _about(bare_name(behavior)):
         _check_behavior(settings)
         paths = dict.fromkeys(_demo_paths(settings))
@@ -88,7 +88,7 @@ def model_for(
         cloning = settings.behavioral_cloning
         model = _TRAINERS[settings.trainer_type](
             env,
-            bare_name(behavior) if _shares_a_model(env, behavior) and not alone else behavior,
+            bare_name(behavior) if is_shared else behavior,
             self_play=_self_play(settings),
             seed=max(config.env_settings.seed, 0) if seed is None else seed,
             rewards=[_signal(signal, demos) for signal in settings.reward_signals.values()],
@@ -98,7 +98,7 @@ def model_for(
             device=device or config.torch_settings.device or "auto",
             **dict(_hyperparameters(settings)),
         )
-    model.plays_all_teams = not alone and _shares_a_model(env, behavior)  # even those that appear later
+    model.plays_all_teams = is_shared  # even those that appear later
     return model
 
 
