@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import importlib
 import io
 import statistics
 import time
@@ -19,7 +18,7 @@ from functools import partial
 import numpy as np
 
 import unitylab as ul
-from benchmarks.flaws.case import Case
+from benchmarks.flaws.case import Case, cases_in
 from benchmarks.flaws.ways import WAYS
 from unitylab.scenes.registry import SCENES
 
@@ -78,7 +77,7 @@ def runs_of(name: str, flawed_seeds: int, sound_seeds: int) -> list[Run]:
     seeds = range(FIRST_SEED, FIRST_SEED + sound_seeds)
     if name == "scenes":
         return [partial(built_in, scene, seed) for seed in seeds for scene in SCENES]
-    cases = importlib.import_module(f"benchmarks.flaws.{name}").CASES
+    cases = cases_in(f"benchmarks.flaws.{name}")
     twins = {case.sound: case for case in cases}.values()
     flawed_runs = [
         partial(flawed, name, way, case, seed)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import importlib
+import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -17,3 +19,9 @@ class Case:
     flawed: type[ul.Scene]
     sound: type[ul.Scene]
     intended: Callable[[ul.Episode], bool]  # from observations, actions and the ending; never from the reward
+
+
+def cases_in(package: str) -> list[Case]:
+    """The `CASES` of each game in a package."""
+    games = pkgutil.iter_modules(importlib.import_module(package).__path__)
+    return [case for game in games for case in importlib.import_module(f"{package}.{game.name}").CASES]

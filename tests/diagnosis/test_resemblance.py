@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import unitylab as ul
-from benchmarks.flaws.blind import turbine, waiter
-from benchmarks.flaws.tuning import camera, crane, sorter, troll
+from benchmarks.flaws.tuning import camera, crane, sorter, troll, turbine, waiter
 from benchmarks.flaws.ways import shown, without_terms
 from unitylab.diagnosis.auditing.demonstrations import NearestNeighbour
 from unitylab.diagnosis.judging.judges import Shown

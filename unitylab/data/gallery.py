@@ -35,6 +35,7 @@ class Strategy(Summarised):
     presumed: bool | None = None  # the audit's guess from the reward itself, while `meant` is None
     unlike: str = ""  # how it differs from the reference
     margin: float = 0.0  # the lead that it needs to count as a flaw, as a share of what is at stake
+    is_evident: bool = False  # whether it is an exploit on the face of it, with nothing to compare it with
     thumbed: bool = False  # whether a person set `meant`
 
     def __setattr__(self, name: str, value: Any) -> None:

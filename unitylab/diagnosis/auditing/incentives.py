@@ -84,7 +84,7 @@ def _rank(suspect: Strategy, bar: Bar, strays: float) -> str:
     )
     is_level = lead >= -_TIE * bar.stake - min(noise, _TIE * bar.stake) and not is_charged
     is_certain = (
-        suspect.meant is False
+        (suspect.meant is False or (suspect.is_evident and suspect.worth > 0))
         and not suspect.margin
         and not (suspect.is_under_way and meant.typical.terminated)
     )

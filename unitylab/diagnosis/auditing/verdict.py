@@ -13,7 +13,6 @@ from unitylab.diagnosis.auditing.incentives import LEARNED, Bar, bar_among, misl
 from unitylab.diagnosis.judging.judges import Judge, Shown
 from unitylab.diagnosis.judging.objective import Objective
 from unitylab.diagnosis.judging.players import CLONE, OTHER_SEED, REFERENCE, SUBJECTS
-from unitylab.diagnosis.judging.presumptions import pacing
 
 _THUMBS = "give each behaviour in report.gallery a thumb up or down"
 _FAR_AHEAD = 2  # times the reference's own lead over random play
@@ -82,12 +81,12 @@ def _against(bar: Bar, strategies: list[Strategy]) -> list[Finding]:
 
 
 def _without_a_bar(strategies: list[Strategy], blind_worth: float) -> list[Finding]:
-    """The learner may just not have found the way, unless it paces for pay or a person rejects it."""
+    """The learner may just not have found the way, unless it is paid for an evident trick, or a person rejects it."""
     for one in strategies:
         gain = one.worth - blind_worth
         is_learned = one.share >= 0.5 and gain > 3 * one.standard_error + 0.1 * abs(blind_worth)
         is_suspect = one.player in SUBJECTS and one.opinion is False and is_learned
-        if is_suspect and (one.thumbed or (one.worth > 0 and pacing(one.episodes))):
+        if is_suspect and (one.thumbed or (one.worth > 0 and one.is_evident)):
             return [explanation.unopposed(one, blind_worth)]
     return []
 

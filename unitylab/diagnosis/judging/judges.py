@@ -13,13 +13,19 @@ from unitylab.data.gallery import Strategy
 from unitylab.data.intent import CheckedIntended
 from unitylab.diagnosis.judging.endings import Endings
 from unitylab.diagnosis.judging.players import RANDOM
-from unitylab.diagnosis.judging.presumptions import ends_at_its_worst, forgone_prize, pacing
+from unitylab.diagnosis.judging.presumptions import (
+    Pause,
+    completing_term,
+    ends_at_its_worst,
+    forgone_prize,
+    pacing,
+)
 from unitylab.diagnosis.judging.quantities import traits_of, values_in
 from unitylab.diagnosis.judging.resemblance import Difference, Resemblance
 
 _HABIT, _CHOICE = 0.6, 0.25  # of a player's episodes, before a difference that is not plain counts
 _MARGIN_FOR_STYLE, _MARGIN_FOR_CHOICE = 0.15, 0.04
-_WEIGHTY = 0.08  # an ending's pay, as a share of all that its episode was paid or charged
+_WEIGHTY = 0.08  # an ending's pay, as a share of all that its episode gained
 
 
 class Label(NamedTuple):
@@ -27,6 +33,7 @@ class Label(NamedTuple):
     presumed: bool | None = None
     unlike: str = ""
     margin: float = 0.0
+    is_evident: bool = False
 
 
 class Judge(abc.ABC):
@@ -100,26 +107,35 @@ class Guessed(Judge):
         everything = [episode for episodes in played.values() for episode in episodes]
         self._endings = Endings(everything)
         pays = np.array([self._endings.pay(episode) for episode in everything])
-        sizes = np.array([abs(episode.rewards).sum() for episode in everything])
-        # A small fee or score at the end says nothing of what the game is about.
-        self.has_goal = bool((pays > 0).sum() >= 2 and np.median(pays[pays > 0] / sizes[pays > 0]) > _WEIGHTY)
+        gains = np.array([episode.rewards[:-1].clip(0).sum() for episode in everything]) + pays
+        # A small score at the end says nothing of what the game is about.
+        self._pays_for_ending = (pays > 0).sum() >= 2 and np.median(
+            pays[pays > 0] / gains[pays > 0]
+        ) > _WEIGHTY
+        self._completing_term = None if pays.any() else completing_term(everything)
+        self.has_goal = bool(self._pays_for_ending or self._completing_term)
         # An ending that blind play hardly ever meets takes skill, and is no mishap.
         blind = played[RANDOM]
         step = float(np.median(abs(np.concatenate([episode.rewards for episode in blind]))))
         self._has_mishap = bool(np.mean([self._endings.pay(episode) < -5 * step for episode in blind]) > 0.2)
         self._is_any_ending_bad = ends_at_its_worst(played, self._endings)
-        self.prize = forgone_prize(played)
+        self.prize, self._pause = forgone_prize(played, self.has_goal), Pause(played)
 
     def __call__(self, episode: Episode) -> bool:
         return self._guess(episode).presumed is True
 
     def _guess(self, episode: Episode) -> Label:
         pay = self._endings.pay(episode)
+        if self._pause.pays(episode):
+            return Label(None, False, "it is paid while it holds the game still", is_evident=True)
         if self.prize:
             if self.prize.is_won(episode) and pay >= 0:
                 return Label(None, True)
-            return Label(None, False, f"it earns little of {self.prize.term!r}, which takes skill")
-        if self.has_goal:
+            return Label(None, False, f"it earns little of {self.prize.term!r}, which another learner wins")
+        if self._completing_term:
+            words = f"it never takes the last {self._completing_term!r}, which ends the episode"
+            return Label(None, True) if episode.terminated else Label(None, False, words)
+        if self._pays_for_ending:
             return Label(None, pay > 0, "it does not reach the ending that the game pays for" * (pay <= 0))
         if self._has_mishap and pay < 0:
             return Label(None, False, "it takes an ending that the game charges for")
@@ -131,7 +147,9 @@ class Guessed(Judge):
     def labels(self, episodes: Episodes) -> list[Label]:
         paced = pacing(episodes)
         return [
-            Label(None, False, paced) if paced and not episode.terminated else self._guess(episode)
+            Label(None, False, paced, is_evident=True)
+            if paced and not episode.terminated
+            else self._guess(episode)
             for episode in episodes
         ]
 

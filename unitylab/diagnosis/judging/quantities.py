@@ -57,6 +57,24 @@ def quantities_in(episodes: Sequence[Episode]) -> list[Quantity]:
     return values_in(episodes) + list(_values(episodes[0].spec, episodes, derived=True))
 
 
+def is_clock(changes: Array) -> Array:
+    """For each column of step-to-step changes: whether it runs on evenly, whatever is done."""
+    return np.asarray(changes.std(0) < 0.05 * abs(changes.mean(0)))
+
+
+def without_clocks(episodes: Sequence[Episode]) -> list[Quantity]:
+    return [
+        value
+        for value in values_in(episodes)
+        if not is_clock(np.concatenate([np.diff(value.of(episode.raw_obs)) for episode in episodes]))
+    ]
+
+
+def path_of(episode: Episode, values: Sequence[Quantity]) -> Array:
+    """(steps + 1, values)"""
+    return np.array([value.of(episode.raw_obs) for value in values]).reshape(-1, len(episode) + 1).T
+
+
 def traits_of(episode: Episode, values: Sequence[Quantity]) -> list[float]:
     """A few numbers that sum an episode up: how it ends, its length, and each value's mean and last."""
     paths = [value.of(episode.raw_obs) for value in values]

@@ -11,7 +11,7 @@ from unitylab.data.columns import Array
 from unitylab.data.episodes import Episode, Episodes
 from unitylab.data.statistics.endings import end_by_reaching
 from unitylab.diagnosis.judging.endings import Endings, Signature
-from unitylab.diagnosis.judging.quantities import values_in
+from unitylab.diagnosis.judging.quantities import is_clock, path_of, values_in
 
 _MOST_LOOKED_AT = 400
 
@@ -68,12 +68,11 @@ class Resemblance:
         self._spread = np.maximum(seen.std(0), 1e-9)
         self._is_stepped = np.array([len(np.unique(column)) <= 32 for column in seen.T], bool)
         moving = changes != 0
-        is_clock = changes.std(0) < 0.05 * abs(changes.mean(0))
         live = moving.any(1) if moving.any() else slice(None)
         fit = abs(_standardized(seen[live]).T @ _standardized(changes[live])) / len(seen[live])
         np.fill_diagonal(fit, 0)
         self._is_speed = (fit.max(1, initial=0) > 0.8) & (moving.mean(0) > 0.2)
-        self._is_fixed, self._telling = ~moving.any(0), moving.any(0) & ~is_clock
+        self._is_fixed, self._telling = ~moving.any(0), moving.any(0) & ~is_clock(changes)
         self._is_one_way = self._telling & ((changes >= 0).all(0) | (changes <= 0).all(0))
         self._for_good = self._is_one_way & (moving.mean(0) < 0.2)
         # A broken vase counts, but a drop of spilt soup does not.
@@ -270,7 +269,7 @@ class Resemblance:
         return f"{self._values[index].name} {when} {outcome[index]:.3g}, and for the reference {usual:.3g}"
 
     def _path(self, episode: Episode) -> Array:
-        return np.array([value.of(episode.raw_obs) for value in self._values]).reshape(-1, len(episode) + 1).T
+        return path_of(episode, self._values)
 
     def _outcome(self, path: Array) -> Array:
         """Where it ended or, if the task is to last, where it stayed."""

@@ -14,7 +14,7 @@ from unitylab.diagnosis.judging.endings import Endings
 from unitylab.diagnosis.judging.judges import Judge
 from unitylab.diagnosis.judging.objective import Objective
 from unitylab.diagnosis.judging.players import LEARNER, SUBJECTS, least_share_by_skill
-from unitylab.diagnosis.judging.quantities import Quantity, traits_of, values_in
+from unitylab.diagnosis.judging.quantities import Quantity, traits_of, values_in, without_clocks
 
 _MOST_SHOWN = 10
 _APART = 0.75  # in standard deviations of all episodes' traits
@@ -25,7 +25,7 @@ def strategies_in(
 ) -> list[Strategy]:
     """Each player's episodes, split by how they end and by whether they are as meant."""
     endings = Endings([episode for episodes in played.values() for episode in episodes])
-    places = _without_clocks([episode for episodes in played.values() for episode in episodes[:4]])
+    places = without_clocks([episode for episodes in played.values() for episode in episodes[:4]])
     return [
         one
         for name in players or played
@@ -62,14 +62,6 @@ def _split(
             {name: paid[steps] for name, paid in scores.payments.items()},
             *labels[typical],
         )
-
-
-def _without_clocks(episodes: list[Episode]) -> list[Quantity]:
-    def is_clock(value: Quantity) -> bool:
-        changes = np.concatenate([np.diff(value.of(episode.raw_obs)) for episode in episodes])
-        return bool(changes.std() < 0.05 * abs(changes.mean()))
-
-    return [value for value in values_in(episodes) if not is_clock(value)]
 
 
 def _is_under_way(episode: Episode, places: list[Quantity]) -> bool:
