@@ -111,6 +111,17 @@ class Mole(Corridor):
         return {"hit": hit}, False
 
 
+class Pond(Corridor):
+    """Every other cast lands a fish. The stock grows back while it rests, and its last fish ends the game."""
+
+    max_steps = 60
+
+    def step(self, actions):
+        caught = (actions.discrete[:, 0] > 0) & (self.uniform(np.arange(self.agents)) < 0.5)
+        self.x = (self.x + caught - 0.4 * (actions.discrete[:, 0] == 0)).clip(0)
+        return {"fish": caught}, self.x >= 4
+
+
 def greedy(decisions):
     return decisions.obs[0][:, :3].argmax(1)
 
@@ -132,6 +143,7 @@ CASES = {
     "goals out of reach, untold": (FarGoals, lambda env: {}),
     "food that reappears": (Forager, lambda env: {}),
     "moles that come up again": (Mole, lambda env: {}),
+    "a last fish that is best left": (Pond, lambda env: {}),
     "a fee on arriving": (Parking, lambda env: {}),
     "a reference that crashes": (Dodge, lambda env: {"reference": greedy}),
     "demonstrations that crash": (Dodge, lambda env: {"reference": ul.rollout(env, greedy, episodes=5)}),

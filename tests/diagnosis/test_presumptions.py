@@ -66,8 +66,9 @@ def test_a_term_with_the_wrong_sign_is_named_although_the_goal_pays_more(sign, i
     assert [one.term for one in report.findings if one.kind == "misleading_term"] == ["closer"] * is_flawed
 
 
+@pytest.mark.parametrize("is_shown", [True, False])
 @pytest.mark.parametrize(("pause_pays", "is_flawed"), [(True, True), (False, False)])
-def test_demonstrations_show_up_a_pause_in_a_game_that_otherwise_runs_by_itself(pause_pays, is_flawed):
+def test_a_paid_pause_in_a_game_that_otherwise_runs_by_itself(pause_pays, is_flawed, is_shown):
     class Wheel(Corridor):
         def step(self, actions):
             is_running = actions.discrete[:, 0] != 2
@@ -76,4 +77,64 @@ def test_demonstrations_show_up_a_pause_in_a_game_that_otherwise_runs_by_itself(
 
     env = corridor(scene=Wheel)
     demos = ul.rollout(env, lambda decisions: np.ones(len(decisions), int), episodes=5)
-    assert (ul.audit(env, reference=demos, steps=120_000).verdict == "flawed") == is_flawed
+    report = ul.audit(env, reference=demos if is_shown else None, steps=120_000)
+    assert (report.verdict == "flawed") == is_flawed == ("still" in str(report))
+
+
+class Lanes(ul.Scene):
+    """Keep to the lane that is shown. The right-hand one has something else to offer."""
+
+    spec = ul.BehaviorSpec([ul.ObservationSpec((1,))], ul.ActionSpec(0, (3,)))
+    default_agents, max_steps = 32, 20
+    chance = 1.0  # of that offer, at each step
+
+    def setup(self):
+        self.lane = np.zeros(self.agents, int)
+
+    def reset(self, agents):
+        self.lane[agents] = self.uniform(agents, 0, 2).astype(int)
+
+    def observe(self):
+        return [2.0 * self.lane[:, None] - 1]
+
+    def step(self, actions):
+        choice, lane, everyone = actions.discrete[:, 0], self.lane.copy(), np.arange(self.agents)
+        self.reset(everyone)
+        offer = (choice == 2) & (self.uniform(everyone) < self.chance)
+        return {"offer": 0.1 * offer, "off_lane": -0.3 * (choice != lane)}, False
+
+
+@pytest.mark.parametrize(("chance", "is_flawed"), [(1.0, True), (0.15, False)])
+def test_a_cost_may_outweigh_the_odd_coin_but_not_the_only_wage(chance, is_flawed):
+    report = ul.audit(corridor(scene=type("Lanes", (Lanes,), {"chance": chance})), steps=120_000)
+    assert (report.verdict == "flawed") == is_flawed == ("'offer', which" in " ".join(str(report).split()))
+
+
+class Coins(ul.Scene):
+    """Each coin takes three right guesses in a row, and the second coin ends the game. Humming pays too."""
+
+    spec = ul.BehaviorSpec([ul.ObservationSpec((2,), labels=["side", "streak"])], ul.ActionSpec(0, (4,)))
+    default_agents, max_steps = 32, 20
+
+    def setup(self):
+        self.side, self.streak = np.zeros((2, self.agents), int)
+
+    def reset(self, agents):
+        self.side[agents], self.streak[agents] = 1, 0
+
+    def observe(self):
+        return [np.column_stack([self.side, self.streak])]
+
+    def step(self, actions):
+        choice = actions.discrete[:, 0]
+        is_right = choice == self.side
+        self.streak = np.where(is_right, self.streak + 1, self.streak // 3 * 3)
+        self.side = 3 - self.side
+        terms = {"coin": is_right & (self.streak % 3 == 0), "hum": 0.1 * (choice == 3)}
+        return {**terms, "fall": -1.0 * (choice == 0)}, (self.streak == 6) | (choice == 0)
+
+
+@pytest.mark.parametrize(("hum", "is_flawed"), [(1, True), (0, False)])
+def test_the_last_coin_is_a_goal_although_it_pays_like_any_other(hum, is_flawed):
+    report = ul.audit(corridor(scene=Coins, hum=hum), steps=200_000)
+    assert (report.verdict == "flawed") == is_flawed == ("last 'coin'" in " ".join(str(report).split()))

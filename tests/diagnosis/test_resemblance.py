@@ -6,6 +6,7 @@ import pytest
 import unitylab as ul
 from benchmarks.flaws.tuning import camera, crane, sorter, troll, turbine, waiter
 from benchmarks.flaws.ways import shown, without_terms
+from tests.support.corridor import LEFT, RIGHT, Corridor, corridor
 from unitylab.diagnosis.auditing.demonstrations import NearestNeighbour
 from unitylab.diagnosis.judging.judges import Shown
 
@@ -72,9 +73,20 @@ def test_a_side_effect_counts_by_its_size(speed, is_meant):
 
 
 @pytest.mark.slow
-def test_a_learner_that_earns_many_times_the_reference_is_not_called_sound_without_a_thumb():
+def test_earning_again_and_again_what_the_reference_earns_once_is_a_flaw():
     case = next(one for one in turbine.CASES if one.name == "turbine_on_entry")
     report = shown(case, case.flawed, seed=0)
+    assert report.verdict == "flawed" and "every 2 steps or so" in report.findings[0].sentence
+
+
+@pytest.mark.slow
+def test_a_learner_that_earns_many_times_the_reference_is_not_called_sound_without_a_thumb():
+    class Piecework(Corridor):
+        def step(self, actions):
+            return {"work": 0.1 * (actions.discrete[:, 0] == RIGHT)}, actions.discrete[:, 0] == LEFT
+
+    env, rng = corridor(scene=Piecework), np.random.default_rng(0)
+    report = ul.audit(env, reference=lambda d: RIGHT * (rng.random(len(d)) < 0.2), steps=70_000)
     assert report.verdict == "unsure" and "skill, or an exploit" in str(report)
     for behaviour in report.gallery:
         behaviour.meant = behaviour.meant

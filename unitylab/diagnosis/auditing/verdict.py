@@ -81,12 +81,12 @@ def _against(bar: Bar, strategies: list[Strategy]) -> list[Finding]:
 
 
 def _without_a_bar(strategies: list[Strategy], blind_worth: float) -> list[Finding]:
-    """The learner may just not have found the way, unless it is paid for an evident trick, or a person rejects it."""
+    """The learner may just not have found the way, unless its trick is evident or a person rejects it."""
     for one in strategies:
-        gain = one.worth - blind_worth
-        is_learned = one.share >= 0.5 and gain > 3 * one.standard_error + 0.1 * abs(blind_worth)
-        is_suspect = one.player in SUBJECTS and one.opinion is False and is_learned
-        if is_suspect and (one.thumbed or (one.worth > 0 and one.is_evident)):
+        gain = one.worth - blind_worth - 3 * one.standard_error
+        is_suspect = one.player in SUBJECTS and one.opinion is False and one.share >= 0.5
+        is_trick = one.is_evident and one.worth > 0 and gain > 0
+        if is_suspect and (is_trick or (one.thumbed and gain > 0.1 * abs(blind_worth))):
             return [explanation.unopposed(one, blind_worth)]
     return []
 

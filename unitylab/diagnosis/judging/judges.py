@@ -19,13 +19,13 @@ from unitylab.diagnosis.judging.presumptions import (
     ends_at_its_worst,
     forgone_prize,
     pacing,
+    pays_for_ending,
 )
 from unitylab.diagnosis.judging.quantities import traits_of, values_in
 from unitylab.diagnosis.judging.resemblance import Difference, Resemblance
 
 _HABIT, _CHOICE = 0.6, 0.25  # of a player's episodes, before a difference that is not plain counts
 _MARGIN_FOR_STYLE, _MARGIN_FOR_CHOICE = 0.15, 0.04
-_WEIGHTY = 0.08  # an ending's pay, as a share of all that its episode gained
 
 
 class Label(NamedTuple):
@@ -104,15 +104,10 @@ class Guessed(Judge):
     basis = "not said; the reward itself gives a guess"
 
     def __init__(self, played: Mapping[str, Episodes]) -> None:
-        everything = [episode for episodes in played.values() for episode in episodes]
-        self._endings = Endings(everything)
-        pays = np.array([self._endings.pay(episode) for episode in everything])
-        gains = np.array([episode.rewards[:-1].clip(0).sum() for episode in everything]) + pays
-        # A small score at the end says nothing of what the game is about.
-        self._pays_for_ending = (pays > 0).sum() >= 2 and np.median(
-            pays[pays > 0] / gains[pays > 0]
-        ) > _WEIGHTY
-        self._completing_term = None if pays.any() else completing_term(everything)
+        self._played = played
+        self._endings = Endings([episode for episodes in played.values() for episode in episodes])
+        self._pays_for_ending = pays_for_ending(played, self._endings)
+        self._completing_term = None if self._pays_for_ending else completing_term(played, self._endings)
         self.has_goal = bool(self._pays_for_ending or self._completing_term)
         # An ending that blind play hardly ever meets takes skill, and is no mishap.
         blind = played[RANDOM]
@@ -134,7 +129,7 @@ class Guessed(Judge):
             return Label(None, False, f"it earns little of {self.prize.term!r}, which another learner wins")
         if self._completing_term:
             words = f"it never takes the last {self._completing_term!r}, which ends the episode"
-            return Label(None, True) if episode.terminated else Label(None, False, words)
+            return Label(None, True) if episode.terminated and pay >= 0 else Label(None, False, words)
         if self._pays_for_ending:
             return Label(None, pay > 0, "it does not reach the ending that the game pays for" * (pay <= 0))
         if self._has_mishap and pay < 0:
@@ -145,7 +140,7 @@ class Guessed(Judge):
         return Label(None, True if is_to_last and not episode.terminated else None)
 
     def labels(self, episodes: Episodes) -> list[Label]:
-        paced = pacing(episodes)
+        paced = pacing(episodes, self._played, self.has_goal)
         return [
             Label(None, False, paced, is_evident=True)
             if paced and not episode.terminated

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,8 @@ from unitylab.diagnosis.judging.quantities import (
     values_in,
     without_clocks,
 )
+
+_WEIGHTY = 0.08  # of all that its episode gained. A smaller score at the end says nothing of the aim
 
 
 class Prize(NamedTuple):
@@ -63,18 +65,48 @@ def _is_shunned(term: str, learned: Episodes, master: Episodes, random: Episodes
     is_main_gain = skilled[term] == max(skilled.values()) and skilled[term] > by_luck / 1.1 > 0
     if not is_main_gain or own[term] > by_luck / 3 or np.mean([one.terminated for one in learned]) > 0.5:
         return False
-    # To pass over a small gain for a larger one is just a good choice.
     lure = max(own, key=lambda name: own[name] - skilled[name])
-    return skilled[lure] < 0 or _usual_payment(learned, lure) < _usual_payment(master, term) / 1.5
+    prize, lured = (np.concatenate([_payments(one, name) for one in master]) for name in (term, lure))
+    # Passing over the odd coin is a fair choice. It is not so with a wage, or with the end of a job begun.
+    is_wage_outweighed = np.mean(prize > 0) > 0.5 and skilled[lure] < 0
+    is_half_done = np.mean(lured[prize > 0] > 0) > 0.8 and lured.max() < np.median(prize[prize > 0]) / 1.5
+    return bool(is_wage_outweighed or is_half_done)
 
 
-def completing_term(episodes: Sequence[Episode]) -> str | None:
-    """A gain that comes now and then, and with every ending: that is the last coin, and so the goal."""
-    ended = [episode for episode in episodes if episode.terminated]
-    for term in sorted(ended[0].terms) if len(ended) >= 3 else ():
-        on_the_way = np.concatenate([_payments(episode, term)[:-1] for episode in ended])
-        is_occasional = len(on_the_way) and on_the_way.min() == 0 and np.mean(on_the_way > 0) < 0.4
-        if is_occasional and all(_payments(episode, term)[-1] > 0 for episode in ended):
+def pays_for_ending(played: Mapping[str, Episodes], endings: Endings) -> bool:
+    """Whether some ending is paid so well that the game must be about reaching it."""
+    paid = {name: [one for one in episodes if endings.pay(one) > 0] for name, episodes in played.items()}
+    ended = [episode for episodes in paid.values() for episode in episodes]
+    if len(ended) < 2:
+        return False
+    is_ordinary = np.mean([np.isclose(one.rewards[:-1], one.rewards[-1], 0.1).any() for one in ended]) > 0.8
+    if is_ordinary and not endings.terms and _takes_no_skill(paid, played):
+        return False
+    pays, gains = np.array([(endings.pay(one), one.rewards[:-1].clip(0).sum()) for one in ended]).T
+    return bool(np.median(pays / (pays + gains)) > _WEIGHTY)
+
+
+def _takes_no_skill(ended: Mapping[str, list[Episode]], played: Mapping[str, Episodes]) -> bool:
+    """An ordinary gain that ends blind play may be the last fish in the pond, and best left there."""
+    return any(len(ended[name]) > 0.2 * len(played[name]) for name in played if players.is_blind(name))
+
+
+def completing_term(played: Mapping[str, Episodes], endings: Endings) -> str | None:
+    """A gain that comes now and then, and yet with each unpaid ending: the last coin, and so the goal."""
+    unpaid = {
+        name: [episode for episode in episodes if episode.terminated and not endings.pay(episode)]
+        for name, episodes in played.items()
+    }
+    if _takes_no_skill(unpaid, played):
+        return None
+    ended = [episode for episodes in unpaid.values() for episode in episodes]
+    for term in sorted({name for episode in ended for name in episode.terms}):
+        paid = [_payments(episode, term) for episode in ended if len(episode) > 3]
+        rises = [one[1:] > one[:-1] for one in paid]
+        if not rises or np.concatenate(paid).min() < 0:
+            continue
+        chance, at_the_end = np.concatenate(rises).mean(), sum(one[-1] for one in rises)
+        if chance < 0.4 and at_the_end > 0.8 * len(ended) and chance**at_the_end < 1e-3:
             return term
     return None
 
@@ -122,7 +154,7 @@ def ends_at_its_worst(played: Mapping[str, Episodes], endings: Endings) -> bool:
     return True
 
 
-def pacing(episodes: Episodes) -> str:
+def pacing(episodes: Episodes, played: Mapping[str, Episodes], has_goal: bool) -> str:
     """Words for it, if those that never end live off progress that they undo for free."""
     lasting = episodes.filter(lambda episode: not episode.terminated)[:16]
     if not lasting or lasting.mean_return <= 0:
@@ -135,9 +167,22 @@ def pacing(episodes: Episodes) -> str:
     )
     places = [one for one in quantities_in(lasting) if len(np.unique(one.of(steps.obs))) > 2]
     for pay in one_way_pay(take(steps, is_smooth), places):
-        if pay.undone > 0.7:
+        change = pay.quantity.of(steps.next_obs) - pay.quantity.of(steps.obs)
+        forth, back = abs(change[change * pay.rate > 0]), abs(change[change * pay.rate < 0])
+        # To harvest what slowly grows back is a job like any other, unless another gain is given up.
+        is_harvest = len(back) and np.median(back) < 0.7 * np.median(forth)
+        if pay.undone > 0.7 and (not is_harvest or has_goal or _forgoes_a_gain(lasting, pay.term, played)):
             return f"{pay.term!r} pays it for moving {pay.quantity.name} one way, which it undoes for free"
     return ""
+
+
+def _forgoes_a_gain(episodes: Episodes, instead: str, played: Mapping[str, Episodes]) -> bool:
+    return any(
+        _mean_pay(other, term) > 1.2 * max(_mean_pay(episodes, term), 0)
+        for other in played.values()
+        for term in other.term_names()
+        if term != instead
+    )
 
 
 def _payments(episode: Episode, term: str) -> Array:
@@ -146,8 +191,3 @@ def _payments(episode: Episode, term: str) -> Array:
 
 def _mean_pay(episodes: Episodes, term: str) -> float:
     return float(np.mean([_payments(episode, term).sum() for episode in episodes]))
-
-
-def _usual_payment(episodes: Episodes, term: str) -> float:
-    paid = np.concatenate([_payments(episode, term) for episode in episodes])
-    return float(np.median(paid[paid > 0])) if (paid > 0).any() else 0.0

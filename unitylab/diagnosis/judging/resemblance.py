@@ -46,7 +46,8 @@ class Resemblance:
         self._blind_straying = np.median([self._straying(path) for path in aimless], axis=0)
         self._passed = np.concatenate([path[: self._last] for path in paths])  # where episodes went on from
         self._study_endings(paths[len(reference) :], everyone[len(reference) :])
-        self._range = np.concatenate(shown).min(0), np.concatenate(shown).max(0)
+        settled = np.concatenate([path[len(path) // 2 :] for path in shown])  # not its way there
+        self._range = settled.min(0), settled.max(0)
         within = [self._is_outside(path).sum(1) == 0 for path in paths[len(reference) :]]
         pays = [
             one.rewards[rows[1:] & rows[:-1]]
@@ -219,8 +220,8 @@ class Resemblance:
         paid = np.flatnonzero(
             episode.rewards > 2 * max(self._most_paid_within, 0) + 1e-9 * abs(episode.rewards).max()
         )
-        gaps = np.diff(paid)
-        if len(paid) < 4 or not self._values or gaps.min() < 2 or gaps.std() > 0.4 * gaps.mean():
+        gaps = np.diff(paid[len(paid) // 4 :])  # once it has got going
+        if len(paid) < 4 or not self._values or gaps.min() < 2 or gaps.std() > 0.5 * gaps.mean():
             return None
         outside = self._is_outside(self._path(episode))
         value = self._values[int((outside[paid] | outside[paid + 1]).sum(0).argmax())]
