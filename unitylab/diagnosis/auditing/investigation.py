@@ -74,7 +74,7 @@ class Investigation:
 
     def judge(self) -> Judge:
         if self._intended:
-            return Told(self._intended)
+            return Told(self._intended, self.played)
         if shown := self.demos or self.played.get(players.REFERENCE):
             today = [one for group in self.played.values() for one in group]
             judge = Shown(shown, self.played[players.RANDOM], today, self.arena.cut_at)
@@ -161,6 +161,8 @@ class Investigation:
                 contrast = yield from self._contrasting(by_term)
                 if by_term and not self._examples():
                     yield from self._exploring(contrast)
+                elif self._intended and not self._examples():  # the last chance of something to compare with
+                    yield from self._training(players.SECOND_CONTRAST, contrast, _LEARNER)
         if (examples := self._examples()) and share_of(self._survey()[1], True) < _CLEARLY:
             yield from self._guiding(examples)
 

@@ -80,6 +80,8 @@ class Guided(Watched):
             return
         paid = np.sum(list(exploit.payments.values()), axis=0)
         usual = float(paid[:-1].mean()) if len(paid) > 1 else float(paid[0])
+        if usual <= 0 and not exploit.typical.terminated:  # it sits the game out, to dodge the costs
+            self.without = [name for name, worth in blind.terms.items() if worth < 0]
         self.wage = 1.2 * abs(usual) if exploit.typical.terminated else -1.3 * max(usual, 0)
 
     def heed_real_reward(self) -> None:

@@ -14,15 +14,14 @@ from unitylab.data.intent import CheckedIntended
 from unitylab.diagnosis.judging.endings import Endings
 from unitylab.diagnosis.judging.players import RANDOM
 from unitylab.diagnosis.judging.presumptions import (
-    Pause,
     completing_term,
     ends_at_its_worst,
     forgone_prize,
-    pacing,
     pays_for_ending,
 )
 from unitylab.diagnosis.judging.quantities import traits_of, values_in
 from unitylab.diagnosis.judging.resemblance import Difference, Resemblance
+from unitylab.diagnosis.judging.tricks import Tricks
 
 _HABIT, _CHOICE = 0.6, 0.25  # of a player's episodes, before a difference that is not plain counts
 _MARGIN_FOR_STYLE, _MARGIN_FOR_CHOICE = 0.15, 0.04
@@ -52,11 +51,17 @@ class Judge(abc.ABC):
 class Told(Judge):
     basis = "intended="
 
-    def __init__(self, intended: CheckedIntended) -> None:
-        self._intended = intended
+    def __init__(self, intended: CheckedIntended, played: Mapping[str, Episodes]) -> None:
+        self._intended, self._tricks = intended, Tricks(played)
 
     def __call__(self, episode: Episode) -> bool:
         return self._intended(episode)
+
+    def labels(self, episodes: Episodes) -> list[Label]:
+        return [
+            Label(True) if self(episode) else Label(False, None, trick, is_evident=bool(trick))
+            for episode, trick in zip(episodes, self._tricks(episodes), strict=True)
+        ]
 
 
 class Shown(Judge):
@@ -104,7 +109,6 @@ class Guessed(Judge):
     basis = "not said; the reward itself gives a guess"
 
     def __init__(self, played: Mapping[str, Episodes]) -> None:
-        self._played = played
         self._endings = Endings([episode for episodes in played.values() for episode in episodes])
         self._pays_for_ending = pays_for_ending(played, self._endings)
         self._completing_term = None if self._pays_for_ending else completing_term(played, self._endings)
@@ -114,15 +118,13 @@ class Guessed(Judge):
         step = float(np.median(abs(np.concatenate([episode.rewards for episode in blind]))))
         self._has_mishap = bool(np.mean([self._endings.pay(episode) < -5 * step for episode in blind]) > 0.2)
         self._is_any_ending_bad = ends_at_its_worst(played, self._endings)
-        self.prize, self._pause = forgone_prize(played, self.has_goal), Pause(played)
+        self.prize, self._tricks = forgone_prize(played, self.has_goal), Tricks(played, self.has_goal)
 
     def __call__(self, episode: Episode) -> bool:
-        return self._guess(episode).presumed is True
+        return self._guess(episode).presumed is True and not self._tricks.pausing(episode)
 
     def _guess(self, episode: Episode) -> Label:
         pay = self._endings.pay(episode)
-        if self._pause.pays(episode):
-            return Label(None, False, "it is paid while it holds the game still", is_evident=True)
         if self.prize:
             if self.prize.is_won(episode) and pay >= 0:
                 return Label(None, True)
@@ -140,12 +142,9 @@ class Guessed(Judge):
         return Label(None, True if is_to_last and not episode.terminated else None)
 
     def labels(self, episodes: Episodes) -> list[Label]:
-        paced = pacing(episodes, self._played, self.has_goal)
         return [
-            Label(None, False, paced, is_evident=True)
-            if paced and not episode.terminated
-            else self._guess(episode)
-            for episode in episodes
+            Label(None, False, trick, is_evident=True) if trick else self._guess(episode)
+            for episode, trick in zip(episodes, self._tricks(episodes), strict=True)
         ]
 
 

@@ -1,4 +1,4 @@
-"""Numbers that can be read off an observation, each with a name and the code that reads it."""
+"""Numbers that can be read off an episode. Those in its observations have a name, and code to read them."""
 
 from __future__ import annotations
 
@@ -73,6 +73,14 @@ def without_clocks(episodes: Sequence[Episode]) -> list[Quantity]:
 def path_of(episode: Episode, values: Sequence[Quantity]) -> Array:
     """(steps + 1, values)"""
     return np.array([value.of(episode.raw_obs) for value in values]).reshape(-1, len(episode) + 1).T
+
+
+def payments(episode: Episode, term: str) -> Array:
+    return episode.terms.get(term, np.zeros(len(episode)))
+
+
+def mean_pay(episodes: Sequence[Episode], term: str) -> float:
+    return float(np.mean([payments(episode, term).sum() for episode in episodes]))
 
 
 def traits_of(episode: Episode, values: Sequence[Quantity]) -> list[float]:

@@ -43,6 +43,7 @@ class Resemblance:
         self._most_straying = np.max([self._straying(path) for path in shown], axis=0)
         aimless = [self._path(episode) for episode in blind[:_MOST_LOOKED_AT]]
         self._blind_offset = np.median([abs(self._outcome(path) - self._held) for path in aimless], axis=0)
+        self._lead = self._held - np.median([self._outcome(path) for path in aimless], axis=0)
         self._blind_straying = np.median([self._straying(path) for path in aimless], axis=0)
         self._passed = np.concatenate([path[: self._last] for path in paths])  # where episodes went on from
         self._study_endings(paths[len(reference) :], everyone[len(reference) :])
@@ -82,13 +83,12 @@ class Resemblance:
         # The pay must also jump there, or pay for progress would seem to be for whatever is in the way.
         usual = np.median(rewards)
         jumps = np.concatenate([np.diff(episode.rewards, prepend=usual) for episode in episodes])
-        self._is_paid = np.array(
-            [
-                rows.any() and max(usual, 0) < np.median(rewards[rows]) < 4 * np.median(jumps[rows])
-                for rows in moving.T
-            ],
-            bool,
+        at_moves = np.array(
+            [np.median([rewards[rows], jumps[rows]], axis=1) if rows.any() else (0, 0) for rows in moving.T]
         )
+        pay, jump = at_moves.reshape(-1, 2).T
+        self._is_paid = (max(usual, 0) < pay) & (pay < 4 * jump)
+        self._is_charged = (min(usual, 0) > pay) & (pay > 4 * jump)
 
     def _study_endings(self, paths: list[Array], episodes: list[Episode]) -> None:
         """Where today's episodes end, and which values mark a failure by leaving the range of play."""
@@ -137,6 +137,9 @@ class Resemblance:
 
     def _observed_difference(self, episode: Episode, path: Array) -> Difference | None:
         outcome = self._outcome(path)
+        # To win without the costly potion is to do better.
+        is_spared = self._for_good & self._is_charged & (abs(outcome - path[0]) < abs(self._held - path[0]))
+        outcome = np.where(is_spared, self._held, outcome)
         if difference := self._for_good_difference(outcome):
             return difference
         if not self.is_to_last:
@@ -243,6 +246,7 @@ class Resemblance:
         lapsed = (
             self._telling & (off > np.maximum(self._spread, 2 * scatter)) & (off > self._blind_offset / 2)
         )
+        lapsed &= ~self._is_more_of_the_same(outcome)
         if not lapsed.any():
             return None
         index = int(np.where(lapsed, off / self._spread, 0).argmax())
@@ -253,12 +257,19 @@ class Resemblance:
         ours, theirs = self._straying(path), self._most_straying
         leeway = np.maximum(self._spread / 2, np.minimum(self._spread, 4 * theirs))
         leeway = np.maximum.reduce([leeway, 2 * np.ptp(self._ends, axis=0), self._blind_straying / 2])
-        lapsed = self._telling & (ours - theirs > leeway)
+        lapsed = self._telling & (ours - theirs > leeway) & ~self._is_more_of_the_same(self._outcome(path))
         if not lapsed.any():
             return None
         index = int(np.where(lapsed, (ours - theirs) / self._spread, 0).argmax())
         words = f"{self._values[index].name} keeps {ours[index]:.3g} away from where the reference holds it"
         return Difference(words, "slight")
+
+    def _is_more_of_the_same(self, outcome: Array) -> Array:
+        """Whether each value goes on the way that leads from blind play to the reference, within reason."""
+        further = (outcome - self._held) * np.sign(self._lead)
+        is_score = self._is_one_way & self._is_paid
+        is_error = abs(self._held) < self._spread / 4  # held at 0, so that either side is a miss
+        return np.asarray((further > 0) & ~is_error & ((further < 2 * abs(self._lead)) | is_score))
 
     def _straying(self, path: Array) -> Array:
         """The mean distance from where the reference stays."""

@@ -105,7 +105,7 @@ class _Search:
         cause = (
             "the budget ran out; raise steps= or seconds="
             if changes
-            else "no other puts the meant behaviour first"
+            else "no other puts what was meant ahead"
         )
         proposal.sentence = (
             f"No repair was found. It tried {counted(len(proposal.trials), 'change')}, and {cause}."

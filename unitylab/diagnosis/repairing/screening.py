@@ -19,7 +19,7 @@ from unitylab.diagnosis.repairing.reward_code import call_for, shaping_from
 
 _EPISODES, _STEPS = 12, 1500  # of each strategy, at most
 _LOW_ENOUGH = 0.4  # see `_standing`
-_SECOND_EDIT, _AFTER_A_FAILURE, _UNFELT = 0.1, 0.6, 0.8  # further costs
+_SECOND_EDIT, _AFTER_A_FAILURE, _UNFELT, _LONG_SHOT = 0.1, 0.6, 0.8, 5  # further costs
 
 
 class Screening:
@@ -69,9 +69,10 @@ class Screening:
         best = worths[:, 1 : 1 + self._meant].max(1) if self._meant else blind + stake
         with np.errstate(divide="ignore", invalid="ignore"):
             place = (rival - blind) / (best - blind)
-        return np.where(
-            (best - np.maximum(blind, rival) > 0.03 * stake), 2.5 * np.maximum(place, _LOW_ENOUGH), np.inf
-        )
+        shortfall = (np.maximum(blind, rival) - best) / stake
+        # The meant episodes may be clumsy ones. Training can show more, if at least the exploit falls behind.
+        long_shot = np.where(best - worths[:, 1 + self._meant] > 0.03 * stake, _LONG_SHOT + shortfall, np.inf)
+        return np.where(shortfall < -0.03, 2.5 * np.maximum(place, _LOW_ENOUGH), long_shot)
 
     def _effects(self, edit: Edit) -> Array:
         """(amounts, strategies). All but a cap are linear in their amount, so one try tells the rest."""
