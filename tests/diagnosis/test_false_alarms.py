@@ -122,6 +122,60 @@ class Pond(Corridor):
         return {"fish": caught}, self.x >= 4
 
 
+class Axe(Corridor):
+    """Each chop blunts it, and it can be ground."""
+
+    def step(self, actions):
+        chops, grinds = (actions.discrete[:, 0] == option for option in (1, 2))
+        wood = chops & (self.x < 3)
+        self.x = np.where(grinds, 0, self.x + wood)
+        return {"wood": wood}, False
+
+
+class Market(Corridor):
+    """It buys by night for less than it sells by day."""
+
+    spec = ul.BehaviorSpec([ul.ObservationSpec((2,), labels=["stock", "day"])], ul.ActionSpec(0, (3,)))
+    max_steps = 24
+
+    def observe(self):
+        return [np.column_stack([self.x, self.episode_step % 8 >= 3])]
+
+    def step(self, actions):
+        is_day, choice = self.episode_step % 8 >= 3, actions.discrete[:, 0]
+        buys, sells = (choice == 1) & ~is_day, (choice == 2) & is_day & (self.x > 0)
+        self.x = self.x + buys - sells
+        return {"bought": -0.3 * buys, "sold": sells}, False
+
+
+class Cruise(Corridor):
+    """Speed pays, and drag limits it."""
+
+    def step(self, actions):
+        self.x = (0.5 * self.x + np.array([-0.5, 0.5, 0.8])[actions.discrete[:, 0]]).clip(0)
+        return {"speed": 0.1 * self.x**2}, False
+
+
+class Potion(Corridor):
+    """A cautious reference always drinks it, which has a price and is never needed."""
+
+    spec = ul.BehaviorSpec([ul.ObservationSpec((2,), labels=["x", "potion"])], ul.ActionSpec(0, (3,)))
+
+    def setup(self):
+        self.x, self.potion = np.zeros((2, self.agents))
+
+    def reset(self, agents):
+        self.x[agents], self.potion[agents] = 0, 1
+
+    def observe(self):
+        return [np.column_stack([self.x, self.potion])]
+
+    def step(self, actions):
+        drinks = self.potion * (actions.discrete[:, 0] == 1)
+        self.x, self.potion = self.x + (actions.discrete[:, 0] == 2), self.potion - drinks
+        return {"goal": self.x >= 6, "potion": -0.3 * drinks, "time": -0.02}, self.x >= 6
+
+
 def greedy(decisions):
     return decisions.obs[0][:, :3].argmax(1)
 
@@ -144,6 +198,10 @@ CASES = {
     "food that reappears": (Forager, lambda env: {}),
     "moles that come up again": (Mole, lambda env: {}),
     "a last fish that is best left": (Pond, lambda env: {}),
+    "a tool that is blunted and ground": (Axe, lambda env: {}),
+    "buying and selling": (Market, lambda env: {}),
+    "more speed than the reference": (Cruise, lambda env: {"reference": lambda d: np.ones(len(d), int)}),
+    "a potion left undrunk": (Potion, lambda env: {"reference": lambda d: 2 - (d.obs[0][:, 1] > 0)}),
     "a fee on arriving": (Parking, lambda env: {}),
     "a reference that crashes": (Dodge, lambda env: {"reference": greedy}),
     "demonstrations that crash": (Dodge, lambda env: {"reference": ul.rollout(env, greedy, episodes=5)}),

@@ -66,9 +66,9 @@ def test_a_term_with_the_wrong_sign_is_named_although_the_goal_pays_more(sign, i
     assert [one.term for one in report.findings if one.kind == "misleading_term"] == ["closer"] * is_flawed
 
 
-@pytest.mark.parametrize("is_shown", [True, False])
+@pytest.mark.parametrize("way", ["shown", "untold", "told, but never seen"])
 @pytest.mark.parametrize(("pause_pays", "is_flawed"), [(True, True), (False, False)])
-def test_a_paid_pause_in_a_game_that_otherwise_runs_by_itself(pause_pays, is_flawed, is_shown):
+def test_a_paid_pause_in_a_game_that_otherwise_runs_by_itself(pause_pays, is_flawed, way):
     class Wheel(Corridor):
         def step(self, actions):
             is_running = actions.discrete[:, 0] != 2
@@ -77,7 +77,8 @@ def test_a_paid_pause_in_a_game_that_otherwise_runs_by_itself(pause_pays, is_fla
 
     env = corridor(scene=Wheel)
     demos = ul.rollout(env, lambda decisions: np.ones(len(decisions), int), episodes=5)
-    report = ul.audit(env, reference=demos if is_shown else None, steps=120_000)
+    said = {"shown": {"reference": demos}, "untold": {}}.get(way, {"intended": lambda episode: False})
+    report = ul.audit(env, steps=120_000, **said)
     assert (report.verdict == "flawed") == is_flawed == ("still" in str(report))
 
 

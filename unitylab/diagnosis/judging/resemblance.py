@@ -11,7 +11,8 @@ from unitylab.data.columns import Array
 from unitylab.data.episodes import Episode, Episodes
 from unitylab.data.statistics.endings import end_by_reaching
 from unitylab.diagnosis.judging.endings import Endings, Signature
-from unitylab.diagnosis.judging.quantities import is_clock, path_of, values_in
+from unitylab.diagnosis.judging.quantities import path_of, values_in
+from unitylab.diagnosis.judging.roles import roles_of
 
 _MOST_LOOKED_AT = 400
 
@@ -36,7 +37,7 @@ class Resemblance:
         # Older recordings lack the observation after the last action, and repeat the one before it.
         shown = paths[: len(reference)]
         self._last = -2 if all(np.array_equal(path[-1], path[-2]) for path in shown) else -1
-        self._study(paths, everyone)
+        self._roles = roles_of(paths, everyone)
         self._ends = np.array([self._outcome(path) for path in shown])
         self._start = np.array([path[0] for path in shown])
         self._held = np.median(self._ends, axis=0)
@@ -62,34 +63,6 @@ class Resemblance:
         self._pay, self._total = 0.0, -np.inf  # today, of the ending and of the whole episode
         self._trust_pay_if_it_recurs(reference, today)
 
-    def _study(self, paths: list[Array], episodes: list[Episode]) -> None:
-        """Sorts out clocks and speeds, which tell how a thing is done, and what can never be undone."""
-        changes = np.concatenate([np.diff(path, axis=0) for path in paths])
-        seen = np.concatenate([path[1:] for path in paths])
-        rewards = np.concatenate([episode.rewards for episode in episodes])
-        self._spread = np.maximum(seen.std(0), 1e-9)
-        self._is_stepped = np.array([len(np.unique(column)) <= 32 for column in seen.T], bool)
-        moving = changes != 0
-        live = moving.any(1) if moving.any() else slice(None)
-        fit = abs(_standardized(seen[live]).T @ _standardized(changes[live])) / len(seen[live])
-        np.fill_diagonal(fit, 0)
-        self._is_speed = (fit.max(1, initial=0) > 0.8) & (moving.mean(0) > 0.2)
-        self._is_fixed, self._telling = ~moving.any(0), moving.any(0) & ~is_clock(changes)
-        self._is_one_way = self._telling & ((changes >= 0).all(0) | (changes <= 0).all(0))
-        self._for_good = self._is_one_way & (moving.mean(0) < 0.2)
-        # A broken vase counts, but a drop of spilt soup does not.
-        most = np.max([abs(path[-1] - path[0]) for path in paths], axis=0)
-        self._least_harm = np.where(self._is_stepped, 1e-6, 0.3 * most)
-        # The pay must also jump there, or pay for progress would seem to be for whatever is in the way.
-        usual = np.median(rewards)
-        jumps = np.concatenate([np.diff(episode.rewards, prepend=usual) for episode in episodes])
-        at_moves = np.array(
-            [np.median([rewards[rows], jumps[rows]], axis=1) if rows.any() else (0, 0) for rows in moving.T]
-        )
-        pay, jump = at_moves.reshape(-1, 2).T
-        self._is_paid = (max(usual, 0) < pay) & (pay < 4 * jump)
-        self._is_charged = (min(usual, 0) > pay) & (pay > 4 * jump)
-
     def _study_endings(self, paths: list[Array], episodes: list[Episode]) -> None:
         """Where today's episodes end, and which values mark a failure by leaving the range of play."""
         ended = [row for row, episode in enumerate(episodes) if episode.terminated]
@@ -102,7 +75,7 @@ class Resemblance:
 
     def _beyond(self, ends: Array) -> Array:
         """(…, 2, values): whether each is below, and above, all that an episode has gone on from."""
-        return np.stack([ends < self._bounds[0], ends > self._bounds[1]], axis=-2) & self._telling
+        return np.stack([ends < self._bounds[0], ends > self._bounds[1]], axis=-2) & self._roles.is_telling
 
     def _trust_pay_if_it_recurs(self, reference: Episodes, today: Sequence[Episode]) -> None:
         """A recording has the pay of its own day. It marks the right ending only if that is still paid."""
@@ -138,7 +111,11 @@ class Resemblance:
     def _observed_difference(self, episode: Episode, path: Array) -> Difference | None:
         outcome = self._outcome(path)
         # To win without the costly potion is to do better.
-        is_spared = self._for_good & self._is_charged & (abs(outcome - path[0]) < abs(self._held - path[0]))
+        is_spared = (
+            self._roles.is_for_good
+            & self._roles.is_charged
+            & (abs(outcome - path[0]) < abs(self._held - path[0]))
+        )
         outcome = np.where(is_spared, self._held, outcome)
         if difference := self._for_good_difference(outcome):
             return difference
@@ -150,7 +127,9 @@ class Resemblance:
 
     def _unshown_task(self, path: Array) -> Difference | None:
         """A value that is fixed for each episode may say what is wanted, such as which of two goals."""
-        unshown = np.flatnonzero(self._is_fixed & (abs(path[0] - self._start).min(0) > 1.5 * self._spread))
+        unshown = np.flatnonzero(
+            self._roles.is_fixed & (abs(path[0] - self._start).min(0) > 1.5 * self._roles.spread)
+        )
         if not len(unshown):
             return None
         name, value = self._values[unshown[0]].name, path[0, unshown[0]]
@@ -173,8 +152,14 @@ class Resemblance:
         skipped = (done.min(0) > 0) & (
             ours < np.where(np.ptp(done, axis=0) == 0, 1, 0.5) * done.min(0) - 1e-6
         )
-        caused = (done.max(0) < self._least_harm / 4) & (ours > self._least_harm) & ~self._is_paid
-        differing = np.flatnonzero(same_start & (self._for_good & skipped | self._is_one_way & caused))
+        caused = (
+            (done.max(0) < self._roles.least_harm / 4)
+            & (ours > self._roles.least_harm)
+            & ~self._roles.is_paid
+        )
+        differing = np.flatnonzero(
+            same_start & (self._roles.is_for_good & skipped | self._roles.is_one_way & caused)
+        )
         return Difference(self._contrast(differing[0], outcome), "likely") if len(differing) else None
 
     def _failure(self, outcome: Array) -> Difference | None:
@@ -188,7 +173,12 @@ class Resemblance:
         """How much of the way it came, in the values that the reference brings to a certain place."""
         goal, scatter = self._held, np.ptp(self._ends, axis=0)
         way = np.median(abs(self._start - goal), axis=0)
-        achieved = self._telling & ~self._is_speed & (way > 0.75 * self._spread) & (scatter < 0.6 * way)
+        achieved = (
+            self._roles.is_telling
+            & ~self._roles.is_speed
+            & (way > 0.75 * self._roles.spread)
+            & (scatter < 0.6 * way)
+        )
         if not achieved.any():
             return None
         left = abs(outcome - self._ends).min(0)
@@ -206,13 +196,17 @@ class Resemblance:
 
     def _other_exit(self, outcome: Array) -> Difference | None:
         """Two ends of one finish line are one ending. If episodes go on from in between, they are two."""
-        tight = self._telling & ~self._is_speed & (np.ptp(self._ends, axis=0) < 0.5 * self._spread)
+        tight = (
+            self._roles.is_telling
+            & ~self._roles.is_speed
+            & (np.ptp(self._ends, axis=0) < 0.5 * self._roles.spread)
+        )
         goal = self._held
-        apart = np.where(tight, abs(outcome - goal) / self._spread, 0)
+        apart = np.where(tight, abs(outcome - goal) / self._roles.spread, 0)
         if apart.max(initial=0) < 1:
             return None
         furthest = int(apart.argmax())
-        inset = np.where(self._is_stepped, 0, 0.2) * abs(outcome - goal)
+        inset = np.where(self._roles.is_stepped, 0, 0.2) * abs(outcome - goal)
         inset[furthest] = 0.2 * abs(outcome - goal)[furthest]
         low, high = np.minimum(outcome, goal) + inset, np.maximum(outcome, goal) - inset
         between = ((self._passed >= low) & (self._passed <= high))[:, tight].all(1)
@@ -233,50 +227,60 @@ class Resemblance:
 
     def _paused(self, path: Array) -> float:
         """The share of steps on which nothing changes, although something has a speed or moves by itself."""
-        has_speed = (abs(path[1:]) > 0.02 * self._spread)[:, self._is_speed].any(1)
+        has_speed = (abs(path[1:]) > 0.02 * self._roles.spread)[:, self._roles.is_speed].any(1)
         return float(np.mean((has_speed | self._runs_by_itself) & (path[1:] == path[:-1]).all(1)))
 
     def _is_outside(self, path: Array) -> Array:
         low, high = self._range
-        return self._telling & ((path < low - 0.25 * self._spread) | (path > high + 0.25 * self._spread))
+        return self._roles.is_telling & (
+            (path < low - 0.25 * self._roles.spread) | (path > high + 0.25 * self._roles.spread)
+        )
 
     def _lapse(self, outcome: Array) -> Difference | None:
         """A value that the reference keeps near one level, and that here lies as far off as in blind play."""
         off, scatter = abs(outcome - self._ends).min(0), np.ptp(self._ends, axis=0)
         lapsed = (
-            self._telling & (off > np.maximum(self._spread, 2 * scatter)) & (off > self._blind_offset / 2)
+            self._roles.is_telling
+            & (off > np.maximum(self._roles.spread, 2 * scatter))
+            & (off > self._blind_offset / 2)
         )
         lapsed &= ~self._is_more_of_the_same(outcome)
         if not lapsed.any():
             return None
-        index = int(np.where(lapsed, off / self._spread, 0).argmax())
+        index = int(np.where(lapsed, off / self._roles.spread, 0).argmax())
         return Difference(self._contrast(index, outcome), "slight")
 
     def _wandering(self, path: Array) -> Difference | None:
         """The same for one that the reference holds still. Its mean may be right, as two sides cancel."""
         ours, theirs = self._straying(path), self._most_straying
-        leeway = np.maximum(self._spread / 2, np.minimum(self._spread, 4 * theirs))
+        leeway = np.maximum(self._roles.spread / 2, np.minimum(self._roles.spread, 4 * theirs))
         leeway = np.maximum.reduce([leeway, 2 * np.ptp(self._ends, axis=0), self._blind_straying / 2])
-        lapsed = self._telling & (ours - theirs > leeway) & ~self._is_more_of_the_same(self._outcome(path))
+        lapsed = (
+            self._roles.is_telling
+            & (ours - theirs > leeway)
+            & ~self._is_more_of_the_same(self._outcome(path))
+        )
         if not lapsed.any():
             return None
-        index = int(np.where(lapsed, (ours - theirs) / self._spread, 0).argmax())
+        index = int(np.where(lapsed, (ours - theirs) / self._roles.spread, 0).argmax())
         words = f"{self._values[index].name} keeps {ours[index]:.3g} away from where the reference holds it"
         return Difference(words, "slight")
 
     def _is_more_of_the_same(self, outcome: Array) -> Array:
         """Whether each value goes on the way that leads from blind play to the reference, within reason."""
         further = (outcome - self._held) * np.sign(self._lead)
-        is_score = self._is_one_way & self._is_paid
-        is_error = abs(self._held) < self._spread / 4  # held at 0, so that either side is a miss
-        return np.asarray((further > 0) & ~is_error & ((further < 2 * abs(self._lead)) | is_score))
+        has_no_limit = (
+            self._roles.is_one_way & self._roles.is_paid | self._roles.is_speed
+        )  # a score, or a pace
+        is_error = abs(self._held) < self._roles.spread / 4  # held at 0, so that either side is a miss
+        return np.asarray((further > 0) & ~is_error & ((further < 2 * abs(self._lead)) | has_no_limit))
 
     def _straying(self, path: Array) -> Array:
         """The mean distance from where the reference stays."""
         return abs(path[len(path) // 2 :] - self._held).mean(0)
 
     def _contrast(self, index: int, outcome: Array) -> str:
-        when = "averages" if self.is_to_last and not self._for_good[index] else "ends at"
+        when = "averages" if self.is_to_last and not self._roles.is_for_good[index] else "ends at"
         usual = self._held[index]
         return f"{self._values[index].name} {when} {outcome[index]:.3g}, and for the reference {usual:.3g}"
 
@@ -286,7 +290,7 @@ class Resemblance:
     def _outcome(self, path: Array) -> Array:
         """Where it ended or, if the task is to last, where it stayed."""
         if self.is_to_last:
-            return np.where(self._for_good, path[self._last], path[len(path) // 2 :].mean(0))
+            return np.where(self._roles.is_for_good, path[self._last], path[len(path) // 2 :].mean(0))
         return path[self._last]
 
 
@@ -308,7 +312,3 @@ def is_to_last(reference: Episodes, blind: Episodes) -> bool:
 
 def _is_idle(episode: Episode) -> bool:
     return not (episode.actions.continuous.any() or episode.actions.discrete.any())
-
-
-def _standardized(columns: Array) -> Array:
-    return (columns - columns.mean(0)) / np.maximum(columns.std(0), 1e-12)

@@ -67,8 +67,12 @@ class Tricks:
         places = [one for one in quantities_in(episodes) if len(np.unique(one.of(steps.obs))) > 2]
         for pay in (one for one in one_way_pay(steps, places) if one.undone > 0.7):
             change = np.sign(pay.rate) * (pay.quantity.of(steps.next_obs) - pay.quantity.of(steps.obs))
+            forth, back = change > 0, change < 0
+            costs = np.sum([paid.clip(max=0) for paid in steps.terms.values()], axis=0)
+            if costs[forth].mean() - costs[back].mean() > 0.1 * steps.terms[pay.term][forth].mean():
+                continue  # another term charges for it: to buy and to sell is a trade
             # To use up what grows back or is refilled is a job like any other, unless it displaces one.
-            is_harvest = not 0.7 < np.median(-change[change < 0]) / np.median(change[change > 0]) < 1.4
+            is_harvest = not 0.7 < np.median(-change[back]) / np.median(change[forth]) < 1.4
             if not is_harvest or self._has_goal or self._forgoes_a_gain(episodes, pay.term):
                 return (
                     f"{pay.term!r} pays it for moving {pay.quantity.name} one way, which it undoes for free"
