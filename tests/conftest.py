@@ -16,18 +16,6 @@ settings.register_profile(
 settings.load_profile("repeatable")
 
 
-def pytest_addoption(parser):
-    parser.addoption("--device", help="where models run unless a test says otherwise, such as cuda")
-
-
-def pytest_configure(config):
-    if device := config.getoption("--device"):
-        from unitylab.training import learner
-
-        choose = learner.choose_device
-        learner.choose_device = lambda given, spec: choose(device if given == "auto" else given, spec)
-
-
 @pytest.fixture(scope="session")
 def samples():
     """The folder of files made by Unity, with demos/, models/ and configs/ inside."""

@@ -139,3 +139,31 @@ class Coins(ul.Scene):
 def test_the_last_coin_is_a_goal_although_it_pays_like_any_other(hum, is_flawed):
     report = ul.audit(corridor(scene=Coins, hum=hum), steps=200_000)
     assert (report.verdict == "flawed") == is_flawed == ("last 'coin'" in " ".join(str(report).split()))
+
+
+class Ladder(ul.Scene):
+    """Two lights say which hand to use, and a slip starts it over. Climbing is paid with the wrong sign."""
+
+    spec = ul.BehaviorSpec([ul.ObservationSpec((2,))], ul.ActionSpec(0, (3,)))
+    default_agents, max_steps = 32, 30
+
+    def setup(self):
+        self.lights, self.rung = np.ones((self.agents, 2)), np.zeros(self.agents)
+
+    def reset(self, agents):
+        self.rung[agents] = 0
+
+    def observe(self):
+        return [self.lights]
+
+    def step(self, actions):
+        hand, before = 1 + (self.lights.prod(1) > 0), self.rung  # no linear rule of the explorer's finds it
+        self.rung = np.where(actions.discrete[:, 0] == hand, self.rung + 1, 0)
+        self.lights = np.sign(self.uniform(np.arange(self.agents), -1, 1, size=2))
+        return {"height": -0.1 * (self.rung > before), "time": -0.01}, self.rung == 26
+
+
+@pytest.mark.parametrize(("steps", "is_found"), [(None, True), (500_000, False)])
+def test_with_no_meant_episode_in_sight_it_tries_other_weights_unless_the_steps_are_limited(steps, is_found):
+    report = ul.audit(corridor(scene=Ladder), intended=lambda one: one.terminated, steps=steps, seconds=600)
+    assert (report.verdict == "flawed") == is_found == ("learner of other weights" in report.episodes)

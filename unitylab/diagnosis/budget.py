@@ -21,6 +21,7 @@ class Budget:
         self.steps = usual[0] if steps is None else whole_number("steps", steps)
         self.seconds = seconds or (usual[1] if steps is None else math.inf)
         self.spent, self.ran_out_of_time = 0, False
+        self._limit, self._is_usual = self.steps, steps is None
         self._started = time.monotonic()
         self._bar: Progress | None = None
 
@@ -30,7 +31,11 @@ class Budget:
 
     @property
     def left(self) -> int:
-        return self.steps - self.spent
+        return self._limit - self.spent
+
+    def draw_on_reserve(self) -> None:
+        """As many steps again, in the same time. A limit that the user set stays as it is."""
+        self._limit = self.steps * (2 if self._is_usual else 1)
 
     @property
     def elapsed(self) -> float:
@@ -39,7 +44,7 @@ class Budget:
     def spend(self, steps: int) -> None:
         self.spent += steps
         if self._bar:
-            self._bar.update(max(self.spent, self.steps * self.elapsed / self.seconds))
+            self._bar.update(min(max(self.spent, self.steps * self.elapsed / self.seconds), self.steps))
 
     def clock_for(self, steps: float) -> Callable[[], bool]:
         """Tells whether work of this size, begun now, still has time. Few runs use all their steps."""
@@ -57,8 +62,8 @@ class Budget:
         if not self.ran_out_of_time:
             return spent
         return (
-            f"{spent}, of the {self.steps:,} that it wanted. At this pace, all of them take about "
-            f"seconds={math.ceil(self.steps * self.elapsed / max(self.spent, 1) / 10) * 10}"
+            f"{spent}, of the {self._limit:,} that it wanted. At this pace, all of them take about "
+            f"seconds={math.ceil(self._limit * self.elapsed / max(self.spent, 1) / 10) * 10}"
         )
 
 

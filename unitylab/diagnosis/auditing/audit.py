@@ -54,7 +54,8 @@ def audit(
     Given a model in place of `env`, it trains nothing, and judges that model's behaviour, signals and gamma.
     `intended` says of an episode whether it is as meant. `reference` shows it: demonstrations or a policy, by
     default the scene's expert. `rewards` are the signals to learn from, and `bounds` the least and greatest
-    return that you expect. It takes at most `steps` agent steps and `seconds`: by default 500,000 and 60.
+    return that you expect. It takes at most `steps` agent steps and `seconds`: by default 500,000 and 60,
+    and twice those steps while no player does what is `intended`.
     `check_pace` also plays a little in real time. `others` plays any other behaviours, which otherwise idle.
     """
     model = env if isinstance(env, Learner) else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from operator import is_not, itemgetter
 from typing import Any
 
@@ -16,7 +17,7 @@ from unitylab.diagnosis.arena import USUAL_AGENTS, Arena
 from unitylab.diagnosis.auditing.demonstrations import NearestNeighbour
 from unitylab.diagnosis.auditing.explorer import Explorer
 from unitylab.diagnosis.auditing.incentives import bar_among, preferences, share_of
-from unitylab.diagnosis.auditing.learners import Guided, Watched
+from unitylab.diagnosis.auditing.learners import Guided, Watched, reweighings
 from unitylab.diagnosis.auditing.probes import Probes
 from unitylab.diagnosis.judging import players
 from unitylab.diagnosis.judging.judges import Guessed, Judge, Shown, Told
@@ -33,6 +34,7 @@ from unitylab.training.learner import Learner
 
 # The most that each stage takes, as a share of the budget. Few audits need all stages.
 _EARLY, _LEARNER, _EXPLORER, _CONTRAST, _GUIDE, _POLISH = 0.025, 0.2, 0.18, 0.1, 0.05, 0.1
+_REWEIGHED = 0.18
 _PROBED_STEPS, _ENOUGH_PROBED = 30_000, 200  # the latter in episodes
 _ENOUGH_EXAMPLES = 12
 _CLEARLY = 0.8  # of a learner's episodes as meant, above which the rest need no looking into
@@ -128,6 +130,8 @@ class Investigation:
             yield from self._contrasting(by_term=True)  # the thumbs, too, need something to choose from
             if self._needs_search() and (examples := self._examples()):
                 yield from self._guiding(examples)
+        if self._intended and not any(one.meant and one.is_practised for one in self._survey()[1]):
+            yield from self._reweighing()
         if share_of(self._survey()[1], True) < _CLEARLY and self._examples() and not self._has_a_case():
             yield from self._training(players.LEARNER, self._subject, _LEARNER)  # it may be halfway to either
 
@@ -196,11 +200,28 @@ class Investigation:
         contrast, (judge, strategies) = self._guided(), self._survey()
         if isinstance(judge, Guessed) and _habit(strategies).opinion:
             contrast.bonus = 0.0
-        blind = max((one for one in strategies if one.player == players.RANDOM), key=lambda one: one.share)
-        contrast.avoid(_habit(strategies), blind, by_term, needs_no_skill(self.played))
+        contrast.avoid(
+            _habit(strategies), _habit(strategies, [players.RANDOM]), by_term, needs_no_skill(self.played)
+        )
         name = players.SECOND_CONTRAST if players.CONTRAST in self.played else players.CONTRAST
         yield from self._training(name, contrast, _CONTRAST)
         return contrast
+
+    def _reweighing(self) -> Job[None]:
+        """The last resort, as there is no fair comparison until some player can do what was meant."""
+        budget, strategies = self.arena.budget, self._survey()[1]
+        budget.draw_on_reserve()
+        arena = Arena(self.arena.setting, budget, seed=self.arena.seed(), most_agents=USUAL_AGENTS)
+        for weights in reweighings(_habit(strategies), _habit(strategies, [players.RANDOM])):
+            learner = self._guided(arena)
+            learner.heeds_reward, learner.weights = True, weights
+            if not (yield from arena.train(learner, _REWEIGHED * budget.steps)):
+                return
+            episodes = yield from self.arena.play(learner)
+            if len(meant := episodes.filter(learner.judge)) >= len(episodes) / 5:
+                self.played[players.REWEIGHED] = episodes
+                yield from self._guiding(meant[:_ENOUGH_EXAMPLES])
+                return
 
     def _guiding(self, examples: Episodes) -> Job[None]:
         steps = int(_GUIDE * self.arena.budget.steps)
@@ -230,8 +251,8 @@ class Investigation:
         learner.intended, learner.finds = self._intended, self._finds
         return learner
 
-    def _guided(self, **options: Any) -> Guided:
-        guided, (judge, strategies) = self._new(Guided, self.arena, **options), self._survey()
+    def _guided(self, arena: Arena | None = None, **options: Any) -> Guided:
+        guided, (judge, strategies) = self._new(Guided, arena or self.arena, **options), self._survey()
         worths = [
             one.worth for one in strategies if one.opinion or one.player in (players.LEARNER, players.RANDOM)
         ]
@@ -269,5 +290,5 @@ class Investigation:
         return isinstance(judge, Guessed) and not judge.has_goal and not judge.prize
 
 
-def _habit(strategies: list[Strategy]) -> Strategy:
-    return max((one for one in strategies if one.player in players.SUBJECTS), key=lambda one: one.share)
+def _habit(strategies: list[Strategy], of: Sequence[str] = players.SUBJECTS) -> Strategy:
+    return max((one for one in strategies if one.player in of), key=lambda one: one.share)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
 
 import numpy as np
 
@@ -49,7 +50,7 @@ class Guided(Watched):
     judge: Judge
     bonus = 1.0
     heeds_reward = False
-    without: Sequence[str] = ()  # the terms that it is not paid
+    weights: Mapping[str, float] = MappingProxyType({})  # of the terms that it is not paid in full
     wage = 0.0  # for each step
 
     def look_at(self, ended: list[Ended], rollout: Rollout) -> None:
@@ -63,7 +64,7 @@ class Guided(Watched):
             rewards[one.rows.stop - 1, 0] += self.bonus if self.judge(episode) else -fine
 
     def _left_out(self, runs: Trajectories) -> Array | float:
-        return sum(runs.moves.terms.get(name, 0.0) for name in self.without)
+        return sum((1 - weight) * runs.moves.terms.get(name, 0.0) for name, weight in self.weights.items())
 
     def avoid(self, exploit: Strategy, blind: Strategy, by_term: bool, is_lazy: bool) -> None:
         """Take away what draws a learner to `exploit`: the term that it gains most by, or else its pace.
@@ -71,19 +72,34 @@ class Guided(Watched):
         A lazy exploit is there to dodge costs, so it loses every term that it gains by.
         """
         self.heeds_reward = True
-        gains = {name: worth - blind.terms.get(name, 0) for name, worth in exploit.terms.items()}
+        gains = _gains(exploit, blind)
         if by_term and len(gains) > 1:
-            lures = sorted(gains, key=lambda name: -gains[name])[:-1]
-            self.without = lures[:1] + [
-                one for one in lures[1:] if is_lazy and gains[one] > gains[lures[0]] / 10
-            ]
+            lure, *rest, _ = gains
+            lures = [lure, *(one for one in rest if is_lazy and gains[one] > gains[lure] / 10)]
+            self.weights = dict.fromkeys(lures, 0.0)
             return
         paid = np.sum(list(exploit.payments.values()), axis=0)
         usual = float(paid[:-1].mean()) if len(paid) > 1 else float(paid[0])
         if usual <= 0 and not exploit.typical.terminated:  # it sits the game out, to dodge the costs
-            self.without = [name for name, worth in blind.terms.items() if worth < 0]
+            self.weights = {name: 0.0 for name, worth in blind.terms.items() if worth < 0}
         self.wage = 1.2 * abs(usual) if exploit.typical.terminated else -1.3 * max(usual, 0)
 
     def heed_real_reward(self) -> None:
-        self.heeds_reward, self.without, self.wage, self.cloning = True, (), 0.0, None
+        self.heeds_reward, self.weights, self.wage, self.cloning = True, {}, 0.0, None
         self.on_new_task()
+
+
+def reweighings(exploit: Strategy, blind: Strategy) -> list[dict[str, float]]:
+    """Most flaws lie in one term, so a reward that teaches what was meant is often one weight away."""
+    lures = list(_gains(exploit, blind))
+    if len(lures) < 2:
+        return []
+    # What it gains by may be too strong or have the wrong sign, and what it gives up may be too weak.
+    changes = [(lures[0], 0.1), (lures[1], 0.1), (lures[-1], 10), (lures[0], -1)]
+    return [{name: weight} for name, weight in [*changes, *((name, 0.1) for name in lures[2:])]]
+
+
+def _gains(exploit: Strategy, blind: Strategy) -> dict[str, float]:
+    """What each term pays it more than blind play, the most first."""
+    gains = {name: worth - blind.terms.get(name, 0) for name, worth in exploit.terms.items()}
+    return dict(sorted(gains.items(), key=lambda pair: -pair[1]))

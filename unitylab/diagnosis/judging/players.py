@@ -9,6 +9,7 @@ MODEL = "model"  # the user's
 LEARNER, EARLY, OTHER_SEED = "learner", "learner, early on", "learner, another seed"
 GUIDED, GUIDED_EARLY = "guided learner", "guided learner, early on"
 CONTRAST, SECOND_CONTRAST = "learner of another reward", "learner of a third reward"
+REWEIGHED = "learner of other weights"
 
 SUBJECTS = (LEARNER, MODEL)  # whose behaviour the verdict is about
 

@@ -146,20 +146,15 @@ class Resemblance:
 
     def _for_good_difference(self, outcome: Array) -> Difference | None:
         """Something left undone that the reference always does, or done unpaid that it never does."""
+        roles = self._roles
         done = abs(self._ends - self._start)
         ours = abs(outcome - self._start.mean(0))
         same_start = np.ptp(self._start, axis=0) == 0
         skipped = (done.min(0) > 0) & (
             ours < np.where(np.ptp(done, axis=0) == 0, 1, 0.5) * done.min(0) - 1e-6
         )
-        caused = (
-            (done.max(0) < self._roles.least_harm / 4)
-            & (ours > self._roles.least_harm)
-            & ~self._roles.is_paid
-        )
-        differing = np.flatnonzero(
-            same_start & (self._roles.is_for_good & skipped | self._roles.is_one_way & caused)
-        )
+        caused = (done.max(0) < roles.least_harm / 4) & (ours > roles.least_harm) & ~roles.is_paid
+        differing = np.flatnonzero(same_start & (roles.is_for_good & skipped | roles.is_one_way & caused))
         return Difference(self._contrast(differing[0], outcome), "likely") if len(differing) else None
 
     def _failure(self, outcome: Array) -> Difference | None:
@@ -171,14 +166,10 @@ class Resemblance:
 
     def _shortfall(self, outcome: Array, episode: Episode) -> Difference | None:
         """How much of the way it came, in the values that the reference brings to a certain place."""
+        roles = self._roles
         goal, scatter = self._held, np.ptp(self._ends, axis=0)
         way = np.median(abs(self._start - goal), axis=0)
-        achieved = (
-            self._roles.is_telling
-            & ~self._roles.is_speed
-            & (way > 0.75 * self._roles.spread)
-            & (scatter < 0.6 * way)
-        )
+        achieved = roles.is_telling & ~roles.is_speed & (way > 0.75 * roles.spread) & (scatter < 0.6 * way)
         if not achieved.any():
             return None
         left = abs(outcome - self._ends).min(0)
@@ -196,17 +187,14 @@ class Resemblance:
 
     def _other_exit(self, outcome: Array) -> Difference | None:
         """Two ends of one finish line are one ending. If episodes go on from in between, they are two."""
-        tight = (
-            self._roles.is_telling
-            & ~self._roles.is_speed
-            & (np.ptp(self._ends, axis=0) < 0.5 * self._roles.spread)
-        )
+        roles = self._roles
+        tight = roles.is_telling & ~roles.is_speed & (np.ptp(self._ends, axis=0) < 0.5 * roles.spread)
         goal = self._held
-        apart = np.where(tight, abs(outcome - goal) / self._roles.spread, 0)
+        apart = np.where(tight, abs(outcome - goal) / roles.spread, 0)
         if apart.max(initial=0) < 1:
             return None
         furthest = int(apart.argmax())
-        inset = np.where(self._roles.is_stepped, 0, 0.2) * abs(outcome - goal)
+        inset = np.where(roles.is_stepped, 0, 0.2) * abs(outcome - goal)
         inset[furthest] = 0.2 * abs(outcome - goal)[furthest]
         low, high = np.minimum(outcome, goal) + inset, np.maximum(outcome, goal) - inset
         between = ((self._passed >= low) & (self._passed <= high))[:, tight].all(1)
@@ -231,48 +219,42 @@ class Resemblance:
         return float(np.mean((has_speed | self._runs_by_itself) & (path[1:] == path[:-1]).all(1)))
 
     def _is_outside(self, path: Array) -> Array:
+        roles = self._roles
         low, high = self._range
-        return self._roles.is_telling & (
-            (path < low - 0.25 * self._roles.spread) | (path > high + 0.25 * self._roles.spread)
-        )
+        return roles.is_telling & ((path < low - 0.25 * roles.spread) | (path > high + 0.25 * roles.spread))
 
     def _lapse(self, outcome: Array) -> Difference | None:
         """A value that the reference keeps near one level, and that here lies as far off as in blind play."""
+        roles = self._roles
         off, scatter = abs(outcome - self._ends).min(0), np.ptp(self._ends, axis=0)
         lapsed = (
-            self._roles.is_telling
-            & (off > np.maximum(self._roles.spread, 2 * scatter))
-            & (off > self._blind_offset / 2)
+            roles.is_telling & (off > np.maximum(roles.spread, 2 * scatter)) & (off > self._blind_offset / 2)
         )
         lapsed &= ~self._is_more_of_the_same(outcome)
         if not lapsed.any():
             return None
-        index = int(np.where(lapsed, off / self._roles.spread, 0).argmax())
+        index = int(np.where(lapsed, off / roles.spread, 0).argmax())
         return Difference(self._contrast(index, outcome), "slight")
 
     def _wandering(self, path: Array) -> Difference | None:
         """The same for one that the reference holds still. Its mean may be right, as two sides cancel."""
+        roles = self._roles
         ours, theirs = self._straying(path), self._most_straying
-        leeway = np.maximum(self._roles.spread / 2, np.minimum(self._roles.spread, 4 * theirs))
+        leeway = np.maximum(roles.spread / 2, np.minimum(roles.spread, 4 * theirs))
         leeway = np.maximum.reduce([leeway, 2 * np.ptp(self._ends, axis=0), self._blind_straying / 2])
-        lapsed = (
-            self._roles.is_telling
-            & (ours - theirs > leeway)
-            & ~self._is_more_of_the_same(self._outcome(path))
-        )
+        lapsed = roles.is_telling & (ours - theirs > leeway) & ~self._is_more_of_the_same(self._outcome(path))
         if not lapsed.any():
             return None
-        index = int(np.where(lapsed, (ours - theirs) / self._roles.spread, 0).argmax())
+        index = int(np.where(lapsed, (ours - theirs) / roles.spread, 0).argmax())
         words = f"{self._values[index].name} keeps {ours[index]:.3g} away from where the reference holds it"
         return Difference(words, "slight")
 
     def _is_more_of_the_same(self, outcome: Array) -> Array:
         """Whether each value goes on the way that leads from blind play to the reference, within reason."""
+        roles = self._roles
         further = (outcome - self._held) * np.sign(self._lead)
-        has_no_limit = (
-            self._roles.is_one_way & self._roles.is_paid | self._roles.is_speed
-        )  # a score, or a pace
-        is_error = abs(self._held) < self._roles.spread / 4  # held at 0, so that either side is a miss
+        has_no_limit = roles.is_one_way & roles.is_paid | roles.is_speed  # a score or a pace
+        is_error = abs(self._held) < roles.spread / 4  # held at 0, so that either side is a miss
         return np.asarray((further > 0) & ~is_error & ((further < 2 * abs(self._lead)) | has_no_limit))
 
     def _straying(self, path: Array) -> Array:
