@@ -1,6 +1,6 @@
 """Does the audit find flaws, raise no false alarm, and answer quickly? Does the repair mend them?
 
-python -m benchmarks.flaws blind scenes    # about an hour on one core
+python -m benchmarks.flaws blind scenes    # over an hour on one core
 python -m benchmarks.flaws blind --part 1/2     # every second run, for a second core
 """
 
