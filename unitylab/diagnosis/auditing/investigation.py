@@ -34,7 +34,7 @@ from unitylab.training.learner import Learner
 
 # The most that each stage takes, as a share of the budget. Few audits need all stages.
 _EARLY, _LEARNER, _EXPLORER, _CONTRAST, _GUIDE, _POLISH = 0.025, 0.2, 0.18, 0.1, 0.05, 0.1
-_REWEIGHED = 0.18
+_REWEIGHED = 0.18  # for each learner of other weights
 _PROBED_STEPS, _ENOUGH_PROBED = 30_000, 200  # the latter in episodes
 _ENOUGH_EXAMPLES = 12
 _CLEARLY = 0.8  # of a learner's episodes as meant, above which the rest need no looking into
@@ -165,7 +165,7 @@ class Investigation:
                 contrast = yield from self._contrasting(by_term)
                 if by_term and not self._examples():
                     yield from self._exploring(contrast)
-                elif self._intended and not self._examples():  # the last chance of something to compare with
+                elif self._intended and not self._examples():  # it may be about to find the way
                     yield from self._training(players.SECOND_CONTRAST, contrast, _LEARNER)
         if (examples := self._examples()) and share_of(self._survey()[1], True) < _CLEARLY:
             yield from self._guiding(examples)

@@ -43,8 +43,9 @@ class Resemblance:
         self._held = np.median(self._ends, axis=0)
         self._most_straying = np.max([self._straying(path) for path in shown], axis=0)
         aimless = [self._path(episode) for episode in blind[:_MOST_LOOKED_AT]]
-        self._blind_offset = np.median([abs(self._outcome(path) - self._held) for path in aimless], axis=0)
-        self._lead = self._held - np.median([self._outcome(path) for path in aimless], axis=0)
+        blind_ends = np.array([self._outcome(path) for path in aimless])
+        self._blind_offset = np.median(abs(blind_ends - self._held), axis=0)
+        self._lead = self._held - np.median(blind_ends, axis=0)
         self._blind_straying = np.median([self._straying(path) for path in aimless], axis=0)
         self._passed = np.concatenate([path[: self._last] for path in paths])  # where episodes went on from
         self._study_endings(paths[len(reference) :], everyone[len(reference) :])
